@@ -1,0 +1,14 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/build.ts', 'test/servers/shared.ts'],
+    setupFiles: ['test/support/setup-file.ts'],
+    maxWorkers: 2,
+    // A first test may have to install its server, and a loaded machine starts a JVM slowly.
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    expect: { poll: { timeout: 60_000, interval: 100 } },
+  },
+});
