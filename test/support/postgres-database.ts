@@ -40,7 +40,7 @@ export async function postgresDatabase(schema = '', server?: { url: string }) {
   const admin = await postgresSession(serverUrl);
   await admin.sql(`create database ${name}`);
   // A private server takes its databases with it, and may be down by then.
-  if (!server) cleanUp(() => eventually(() => drop(admin, name)));
+  if (!(server && 'remove' in server)) cleanUp(() => eventually(() => drop(admin, name)));
 
   const session = await postgresSession(url);
   await session.sql(schema);
