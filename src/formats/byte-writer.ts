@@ -1,0 +1,134 @@
+const INITIAL_CAPACITY = 1024;
+const KEPT_CAPACITY = 4 << 20;
+/** Room past every reservation, so that a copy may write whole words. */
+const SLACK = 8;
+/** Past this length one native copy is quicker than a loop. */
+const LOOP_LIMIT = 128;
+const ZERO = 0x30;
+
+/** Bytes that are written again and again, such as a member's name, in the form that is quickest to copy. */
+export class Literal {
+  readonly bytes: Buffer;
+  readonly length: number;
+  readonly words: Int32Array;
+
+  constructor(content: string | Uint8Array) {
+    this.bytes = Buffer.from(content);
+    this.length = this.bytes.length;
+    const padded = Buffer.concat([this.bytes, Buffer.alloc(3)]);
+    this.words = Int32Array.from({ length: (this.length + 3) >> 2 }, (_, word) => padded.readInt32LE(4 * word));
+  }
+}
+
+/**
+ * A buffer that grows at its end. To write by hand, `reserve`, then fill `bytes` or `view` and move `length`. A write
+ * may clobber a few bytes past its own end, so do not move `length` back to patch earlier bytes with these methods.
+ */
+export class ByteWriter {
+  bytes: Buffer;
+  view: DataView;
+  length: number = 0;
+  #limit: number;
+
+  constructor(capacity: number = INITIAL_CAPACITY) {
+    this.bytes = Buffer.allocUnsafeSlow(capacity + SLACK);
+    this.view = new DataView(this.bytes.buffer);
+    this.#limit = capacity;
+  }
+
+  /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
+  reserve(count: number): void {
+    if (this.length + count > this.#limit) this.#resize(Math.max(this.length + count, 2 * this.#limit));
+  }
+
+  /** Empties it, and gives back the memory that a huge value took. */
+  clear(): void {
+    this.length = 0;
+    if (this.#limit > KEPT_CAPACITY) this.#resize(INITIAL_CAPACITY);
+  }
+
+  /** What was written. The next write or `clear` may change it. */
+  contents(): Buffer {
+    return this.bytes.subarray(0, this.length);
+  }
+
+  byte(value: number): void {
+    this.reserve(1);
+    this.bytes[this.length++] = value;
+  }
+
+  literal({ bytes, words, length }: Literal): void {
+    this.reserve(length);
+    const { view, length: at } = this;
+    if (length > 40) this.bytes.set(bytes, at);
+    else for (let word = 0; word < words.length; word++) view.setInt32(at + 4 * word, words[word]!, true);
+    this.length = at + length;
+  }
+
+  copy(source: Uint8Array, start: number = 0, end: number = source.length): void {
+    this.reserve(end - start);
+    const { bytes } = this;
+    let at = this.length;
+    this.length += end - start;
+    if (end - start > 48) bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
+    else while (start < end) bytes[at++] = source[start++]!;
+  }
+
+  /** Copies the first `count` bytes of another writer. */
+  append(other: ByteWriter, count: number = other.length): void {
+    if (count > LOOP_LIMIT) return this.copy(other.bytes, 0, count);
+    this.reserve(count);
+    const { view, length: at } = this;
+    const source = other.view;
+    for (let from = 0; from < count; from += 4) view.setInt32(at + from, source.getInt32(from, true), true);
+    this.length = at + count;
+  }
+
+  /** For short text that is known to be ASCII. */
+  ascii(text: string): void {
+    const count = text.length;
+    this.reserve(count);
+    const { bytes, length: at } = this;
+    for (let index = 0; index < count; index++) bytes[at + index] = text.charCodeAt(index);
+    this.length = at + count;
+  }
+
+  text(text: string): void {
+    this.reserve(Buffer.byteLength(text));
+    this.length += this.bytes.write(text, this.length);
+  }
+
+  /** Writes a safe integer or a bigint in decimal. */
+  integer(value: number | bigint): void {
+    if (typeof value === 'bigint') return this.ascii(value.toString());
+    if (value < 0) this.byte(0x2d);
+    const size = Math.abs(value);
+    const high = Math.floor(size / 1e9);
+    const leading = high === 0 ? size | 0 : high | 0;
+    let count = 1;
+    for (let power = 10; power <= leading; power *= 10) count++;
+    this.digits(leading, count);
+    if (high !== 0) this.digits(size - high * 1e9, 9);
+  }
+
+  /** Writes a number below 2^31 as exactly `count` digits. */
+  digits(value: number, count: number): void {
+    this.reserve(count);
+    const { bytes, length: first } = this;
+    let rest = value | 0;
+    for (let at = first + count - 1; at >= first; at--) {
+      const next = (rest / 10) | 0;
+      bytes[at] = ZERO + rest - next * 10;
+      rest = next;
+    }
+    this.length = first + count;
+  }
+
+  #resize(capacity: number): void {
+    const bytes = Buffer.allocUnsafeSlow(capacity + SLACK);
+    this.bytes.copy(bytes, 0, 0, this.length);
+    this.bytes = bytes;
+    this.view = new DataView(bytes.buffer);
+    this.#limit = capacity;
+  }
+}

@@ -1,0 +1,101 @@
+import type { ColumnType } from '../../change/table.ts';
+import { MAX_DIMENSIONS, printArray, type Nested } from '../array-literal.ts';
+import * as ascii from '../ascii.ts';
+import { ByteWriter } from '../byte-writer.ts';
+import { fromIso } from '../iso-date.ts';
+import { elementType } from '../plain-row.ts';
+import type { JsonScanner } from './scanner.ts';
+
+const { LOWER_F, LOWER_T, MINUS, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, UPPER_T, UPPER_Z, isDigit } = ascii;
+
+/** Passes a value that is not null, and writes the cell's canonical form. */
+export type ValueReader = (json: JsonScanner, out: ByteWriter) => void;
+
+const TRUE_BYTES = Buffer.from('true');
+const FALSE_BYTES = Buffer.from('false');
+const FLOAT = /^(?:NaN|-?(?:Infinity|\d+(?:\.\d+)?(?:[eE][+-]?\d+)?))$/;
+
+/** The inverse of `plainWriter`. */
+export function plainReader(type: ColumnType): ValueReader {
+  switch (type.kind) {
+    case 'boolean':
+      return readBoolean;
+    case 'integer':
+      return readInteger;
+    case 'float':
+      return readFloat;
+    case 'bytes':
+      return readBase64;
+    case 'date':
+    case 'timestamp':
+    case 'timestamptz':
+      return readIso;
+    case 'array':
+      return arrayReader(type.delimiter, plainReader(elementType(type)));
+    default:
+      return readString;
+  }
+}
+
+export const readString: ValueReader = (json, out) => json.copyString(out);
+
+export const readBoolean: ValueReader = (json, out) => {
+  json.peek();
+  out.byte(json.acceptBytes(TRUE_BYTES) ? LOWER_T : json.acceptBytes(FALSE_BYTES) ? LOWER_F : json.fail('a boolean'));
+};
+
+export const readInteger: ValueReader = (json, out) => {
+  const start = json.passWord();
+  const { bytes, at: end } = json;
+  for (let at = bytes[start] === MINUS && end > start + 1 ? start + 1 : start; at < end; at++) {
+    if (!isDigit(bytes[at])) json.fail('an integer');
+  }
+  out.copy(bytes, start, end);
+};
+
+const readFloat: ValueReader = (json, out) => {
+  const text = json.scalar();
+  out.ascii(FLOAT.test(text) ? text : json.fail('a number'));
+};
+
+export const readBase64: ValueReader = (json, out) => {
+  out.text(`\\x${Buffer.from(json.string(), 'base64').toString('hex')}`);
+};
+
+const readIso: ValueReader = (json, out) => {
+  if (json.peek() !== QUOTE || !isDigit(json.bytes[json.at + 1])) return out.text(fromIso(json.string()));
+  const separator = out.length + 'YYYY-MM-DD'.length;
+  json.copyString(out);
+  if (separator < out.length && out.bytes[separator] === UPPER_T) out.bytes[separator] = SPACE;
+  if (out.bytes[out.length - 1] !== UPPER_Z) return;
+  out.length--;
+  out.ascii('+00');
+};
+
+export function arrayReader(delimiter: string, readElement: ValueReader): ValueReader {
+  const element = new ByteWriter(64);
+  const readList = (json: JsonScanner, depth: number): Nested<string> => {
+    if (depth > MAX_DIMENSIONS) json.fail(`at most ${MAX_DIMENSIONS} dimensions`);
+    return json.items(() => {
+      if (json.acceptNull()) return null;
+      if (json.peek() === OPEN_BRACKET) return readList(json, depth + 1);
+      element.clear();
+      readElement(json, element);
+      return element.bytes.toString('utf8', 0, element.length);
+    });
+  };
+  return (json, out) => {
+    let values: Nested<string> | undefined;
+    let lowerBounds: number[] | undefined;
+    if (json.peek() !== OPEN_BRACE) values = readList(json, 1);
+    else {
+      json.members((name) => {
+        if (name === 'values') values = readList(json, 1);
+        else if (name === 'lower_bounds') lowerBounds = json.items(() => Number(json.scalar()) | 0);
+        else json.fail('an array');
+      });
+    }
+    out.text(printArray({ values: values ?? json.fail('an array'), lowerBounds }, delimiter));
+    element.clear();
+  };
+}

@@ -1,0 +1,78 @@
+import type { Operation } from '../../change/change.ts';
+import { NULL, UNSENT, type Row } from '../../change/row.ts';
+import type { Table } from '../../change/table.ts';
+import { rowReader, type ReadOptions } from '../json/read-row.ts';
+import { JsonScanner } from '../json/scanner.ts';
+
+/** What a message's value says. */
+export interface Envelope {
+  readonly op: Operation;
+  /** Its missing members are unsent. */
+  readonly before: Row | undefined;
+  readonly after: Row | undefined;
+  /** When the source committed it, in microseconds since 1970. */
+  readonly time: number;
+}
+
+/** Reads one table's messages. Throws `undecodable`. */
+export interface Decoder {
+  /** A row in which nothing but the key is sent. */
+  key(bytes: Buffer): Row;
+  /** A column that `after` lacks becomes `missing`: by default, NULL. */
+  value(bytes: Buffer, missing?: typeof NULL | typeof UNSENT): Envelope;
+}
+
+const OPERATIONS = new Map<string, Operation>([
+  ['c', 'insert'],
+  ['u', 'update'],
+  ['d', 'delete'],
+  ['r', 'read'],
+  ['t', 'truncate'],
+]);
+
+const label = (name: string): Buffer => Buffer.from(`"${name}":`);
+const [BEFORE, AFTER, SOURCE, OP, MICROS] = [
+  label('before'),
+  label('after'),
+  label('source'),
+  label('op'),
+  label('ts_us'),
+];
+
+/** The inverse of `jsonFormat`. */
+export function createDecoder(table: Table, options?: ReadOptions): Decoder {
+  const readRow = rowReader(table, options);
+  return {
+    key(bytes) {
+      const json = new JsonScanner(bytes);
+      const row = readRow(json, UNSENT);
+      return table.key.every((column) => row.start(column) >= 0) ? row : json.fail('every column of the key');
+    },
+    value(bytes, missing = NULL) {
+      const json = new JsonScanner(bytes);
+      let before: Row | undefined;
+      let after: Row | undefined;
+      let op: Operation | undefined;
+      let time = 0;
+      for (let more = json.firstMember(); more && json.peek(); more = json.nextMember()) {
+        if (json.acceptBytes(BEFORE)) before = json.acceptNull() ? undefined : readRow(json, UNSENT);
+        else if (json.acceptBytes(AFTER)) after = json.acceptNull() ? undefined : readRow(json, missing);
+        else if (json.acceptBytes(SOURCE)) time = readTime(json);
+        else if (json.acceptBytes(OP)) op = OPERATIONS.get(json.string());
+        else json.skipMember();
+      }
+      if (!op) return json.fail('an envelope with a known "op"');
+      if (op !== 'truncate' && !(op === 'delete' ? before : after)) json.fail('an envelope with a row');
+      return { op, before, after, time };
+    },
+  };
+}
+
+function readTime(json: JsonScanner): number {
+  let time = 0;
+  for (let more = json.firstMember(); more; more = json.nextMember()) {
+    if (json.acceptBytes(MICROS)) time = Number(json.scalar()) || 0;
+    else json.skipMember();
+  }
+  return time;
+}

@@ -1,0 +1,93 @@
+import type { Change } from '../../change/change.ts';
+import { changesKey } from '../../change/key.ts';
+import { UNSENT, type Row } from '../../change/row.ts';
+import type { Table } from '../../change/table.ts';
+import { DOT, MINUS } from '../ascii.ts';
+import { ByteWriter, Literal } from '../byte-writer.ts';
+import type { RowWriter } from '../json/write-row.ts';
+import { jsonFormat, plainKeyWriter } from './json-format.ts';
+import { HEADERS, type Encoder, type Event, type Format, type Outlet, type Serializer } from './message.ts';
+import { commitTime } from './numeral.ts';
+import type { MessageOptions } from './options.ts';
+import { topicName } from './topic.ts';
+
+const OPS = { insert: 'c', update: 'u', delete: 'd', read: 'r', truncate: 't' } as const;
+const ID = new Literal(HEADERS.id);
+const REREAD = new Literal(HEADERS.reread);
+const LEFT_OUT = new Literal(HEADERS.unsent);
+const NEW_KEY = new Literal(HEADERS.newKey);
+const OLD_KEY = new Literal(HEADERS.oldKey);
+
+interface Plan {
+  readonly topic: string;
+  readonly serializer: Serializer;
+  readonly writeLink: RowWriter;
+}
+
+/** `name` is the config's name. Without a `format`, the options choose one of JSON's. */
+export function createEncoder(name: string, options: MessageOptions, format: Format = jsonFormat(name)): Encoder {
+  const plans = new WeakMap<Table, Plan>();
+  const key = new ByteWriter();
+  const topicOf = (table: Table): string => topicName(name, table);
+
+  function planOf(table: Table): Plan {
+    let plan = plans.get(table);
+    if (!plan) {
+      const topic = topicOf(table);
+      plans.set(table, (plan = { topic, serializer: format(table, topic), writeLink: plainKeyWriter(table) }));
+    }
+    return plan;
+  }
+
+  /** `part` counts the messages of one change. `other` is the row under the other key of a key change. */
+  function send(outlet: Outlet, plan: Plan, event: Event, part: number, other?: Row): void {
+    const { change, after } = event;
+    const row = after ?? event.before;
+    const isKeyed = row !== undefined && change.table.key.length > 0;
+    const isTombstone = event.op === 'd' && part === 1;
+    key.clear();
+    if (isKeyed) plan.serializer.key(key, row);
+    const value = outlet.begin(plan.topic, isKeyed ? key : undefined, !isTombstone);
+    if (!isTombstone) plan.serializer.value(value, event);
+    if (other) plan.writeLink(outlet.header(after ? OLD_KEY : NEW_KEY, true), other);
+    writeId(outlet.header(ID, true), change, part);
+    if (after) writeGaps(outlet, change, after);
+    outlet.end(change);
+    if (event.op === 'd' && part === 0 && isKeyed && options.tombstones) send(outlet, plan, event, 1, other);
+  }
+
+  return {
+    topicOf,
+    encode(changes, outlet) {
+      const now = Date.now();
+      for (const change of changes) {
+        const { before, after } = change;
+        const plan = planOf(change.table);
+        if (changesKey(change)) {
+          send(outlet, plan, { op: 'd', before, after: undefined, change, now }, 0, after);
+          send(outlet, plan, { op: 'c', before: undefined, after, change, now }, 2, before);
+        } else send(outlet, plan, { op: OPS[change.op], before, after, change, now }, 0);
+      }
+    },
+  };
+}
+
+/** Writes `eventId(change)`, and for all but a change's first message, the part. */
+function writeId(out: ByteWriter, { transaction, ordinal }: Change, part: number): void {
+  out.ascii(transaction.commit);
+  out.byte(MINUS);
+  commitTime.write(out, transaction.time);
+  out.byte(MINUS);
+  out.integer(ordinal);
+  if (part === 0) return;
+  out.byte(DOT);
+  out.integer(part);
+}
+
+/** Names the columns that the log left out of the new row. */
+function writeGaps(outlet: Outlet, { table: { columns }, reread }: Change, after: Row): void {
+  if (reread?.length) outlet.header(REREAD, true).text(JSON.stringify(reread.map((at) => columns[at]!.name)));
+  if (after.isWhole()) return;
+  const unsent = columns.filter((_, at) => after.start(at) === UNSENT);
+  outlet.header(LEFT_OUT, true).text(JSON.stringify(unsent.map(({ name }) => name)));
+}
