@@ -28,7 +28,7 @@ export interface DebeziumOptions {
 
 /** A standalone Kafka Connect worker with Debezium's connectors. `url` is its REST API. */
 export async function startDebezium({ brokers, properties, jvm }: DebeziumOptions) {
-  const [java, plugin] = await Promise.all([kafkaJava(jvm), pluginFolder()]);
+  const [java, plugin] = await Promise.all([kafkaJava(jvm), debeziumPlugin()]);
   const url = `http://127.0.0.1:${await freePort()}`;
   const server = new ThrowawayServer('connect');
   await server.run('mkdir', ['plugins']);
@@ -92,7 +92,7 @@ export function connectorConfig(kind: ConnectorKind, url: string, prefix: string
   };
 }
 
-function pluginFolder() {
+export function debeziumPlugin() {
   const artifact = (kind: string) => `io.debezium:debezium-connector-${kind}:${DEBEZIUM_VERSION}`;
   return mavenJars(`debezium-${DEBEZIUM_VERSION}`, Object.keys(CONNECTOR_CLASSES).map(artifact), async (folder) => {
     for (const name of await readdir(folder)) if (!PLUGIN_JARS.test(name)) await rm(join(folder, name));

@@ -4,11 +4,10 @@ import { installedJavas, maven } from './java.ts';
 import { type SearchOptions, startSearchNode } from './search-node.ts';
 import { sharedUrl } from './shared.ts';
 
+const DEFAULT_VERSION = '8.17.0';
+
 /** Elastic's minimal build: it has bulk and search, but no `GET /`, delete by query or scripts. */
-export async function startElasticsearch({
-  version = '8.17.0',
-  ...options
-}: SearchOptions & { version?: string } = {}) {
+export async function elasticsearchHome(version = DEFAULT_VERSION) {
   const name = `elasticsearch-${version}`;
   const folder = await cached(name, async (into) => {
     await mkdir(into);
@@ -17,10 +16,15 @@ export async function startElasticsearch({
     await runProgram(await requireProgram('unzip', { apt: 'unzip' }), ['-q', `${name}.zip`], into);
     await rm(`${into}/${name}.zip`);
   });
+  return `${folder}/${name}`;
+}
+
+export async function startElasticsearch(options: SearchOptions & { version?: string } = {}) {
+  const { version = DEFAULT_VERSION } = options;
   // Version 8 needs the security manager, which Java 24 removed; version 9 needs Java 21.
   const java = (await installedJavas()).at(version.startsWith('8.') ? 0 : -1)!;
   return startSearchNode(
-    { name: 'elasticsearch', prefix: 'ES', home: `${folder}/${name}`, javaHome: java.home },
+    { name: 'elasticsearch', prefix: 'ES', home: await elasticsearchHome(version), javaHome: java.home },
     { ...options, settings: { 'xpack.security.enabled': false, ...options.settings } },
   );
 }

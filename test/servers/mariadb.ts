@@ -5,12 +5,17 @@ import { sharedUrl } from './shared.ts';
 
 const PACKAGES = { apt: 'mariadb-server' };
 
+export const mariadbd = () => requireProgram('mariadbd', PACKAGES);
+
 export async function startMariadb(options: MysqlOptions = {}) {
-  const program = await requireProgram('mariadbd', PACKAGES);
+  const program = await mariadbd();
   const server = new ThrowawayServer('mariadb');
   await server.run(await requireProgram('mariadb-install-db', PACKAGES), [
-    ...['--no-defaults', `--datadir=${server.folder}/data`],
-    ...['--auth-root-authentication-method=normal', '--skip-test-db', '--skip-name-resolve'],
+    '--no-defaults',
+    `--datadir=${server.folder}/data`,
+    '--auth-root-authentication-method=normal',
+    '--skip-test-db',
+    '--skip-name-resolve',
   ]);
   return serveMysql(server, program, { ...options, settings: { binlog_format: 'ROW', ...options.settings } });
 }

@@ -12,7 +12,7 @@ export interface MysqlOptions {
   files?: Record<string, string>;
 }
 
-export async function startMysql({ version = '8.4', ...options }: MysqlOptions & { version?: string } = {}) {
+export async function startMysql({ version, ...options }: MysqlOptions & { version?: string } = {}) {
   const program = await mysqld(version);
   const server = new ThrowawayServer('mysql');
   await server.run(program, ['--no-defaults', `--datadir=${server.folder}/data`, '--initialize-insecure']);
@@ -20,7 +20,7 @@ export async function startMysql({ version = '8.4', ...options }: MysqlOptions &
   return serveMysql(server, program, { ...options, settings });
 }
 
-async function mysqld(version: string) {
+export async function mysqld(version = '8.4') {
   // MariaDB installs a `mysqld` too.
   for (const program of findPrograms('mysqld')) {
     if ((await runProgram(program, ['--version'])).includes(`Ver ${version}.`)) return program;

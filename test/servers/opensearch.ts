@@ -4,8 +4,10 @@ import { installProgram } from '../../src/app/demo/install.ts';
 import { type SearchOptions, startSearchNode } from './search-node.ts';
 import { sharedUrl } from './shared.ts';
 
+export const opensearch = () => installProgram('opensearch', { conda: 'opensearch=3.5.0' });
+
 export async function startOpenSearch(options: SearchOptions = {}) {
-  const environment = join(await installProgram('opensearch', { conda: 'opensearch=3.5.0' }), '../..');
+  const environment = join(await opensearch(), '../..');
   const home = join(environment, 'libexec/opensearch');
   // conda drops empty folders, and the server insists on this one.
   await mkdir(join(home, 'plugins'), { recursive: true });

@@ -3,9 +3,11 @@ import { freePort } from '../../src/app/demo/free-port.ts';
 import { requireProgram } from '../../src/app/demo/install.ts';
 import { ThrowawayServer } from '../../src/app/demo/throwaway-server.ts';
 
+export const pgbouncer = () => requireProgram('pgbouncer', { apt: 'pgbouncer' });
+
 /** A transaction-mode pooler in front of the database at `target`. `url` is the same database through the pooler. */
 export async function startPgBouncer(target: string, settings: Record<string, string | number> = {}) {
-  const program = await requireProgram('pgbouncer', { apt: 'pgbouncer' });
+  const program = await pgbouncer();
   const upstream = new URL(target);
   const port = await freePort();
   const url = Object.assign(new URL(target), { host: `127.0.0.1:${port}` }).href;

@@ -12,8 +12,10 @@ export interface RedisOptions {
   files?: Record<string, string>;
 }
 
+export const redisServer = () => requireProgram('redis-server', { conda: 'redis-server', apt: 'redis-server' });
+
 export async function startRedis(options: RedisOptions = {}) {
-  const program = await requireProgram('redis-server', { conda: 'redis-server', apt: 'redis-server' });
+  const program = await redisServer();
   const port = await freePort();
   const server = new ThrowawayServer('redis');
   for (const [name, content] of Object.entries(options.files ?? {})) server.write(name, content);

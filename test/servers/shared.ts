@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { explain } from '../../src/change/error.ts';
 
 interface Server {
   url: string;
@@ -31,7 +32,7 @@ export async function setup() {
     if (!servers.has(kind)) servers.set(kind, start(kind));
     servers.get(kind)!.then(
       ({ url }) => response.end(url),
-      (error) => response.writeHead(500).end(String(error)),
+      (error) => response.writeHead(500).end(explain(error)),
     );
   });
   await once(host.listen(0, '127.0.0.1'), 'listening');

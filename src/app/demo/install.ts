@@ -5,6 +5,7 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { TailraceError } from '../../change/error.ts';
 import { afterExit } from './after-exit.ts';
 
 export const isRoot: boolean = process.getuid?.() === 0;
@@ -55,7 +56,8 @@ export async function installProgram(name: string, { conda, apt }: Packages, fol
     if (installed) return installed;
   }
   const ways = [apt && `run "sudo apt-get install ${apt}"`, conda && `install micromamba, which can fetch ${conda}`];
-  throw new Error(`${name} is missing. Put it on the PATH, or ${ways.filter(Boolean).join(', or ')}.`);
+  const remedy = `Put it on the PATH, or ${ways.filter(Boolean).join(', or ')}.`;
+  throw new TailraceError('setup', `The program ${name} is missing.`, { remedy });
 }
 
 /** A folder of the download cache, which `fill` creates the first time that any process asks for it. */
@@ -67,6 +69,7 @@ export async function cached(name: string, fill: (folder: string) => Promise<voi
     process.stderr.write(`Installing ${name} into ${cache}\n`);
     await rm(folder, { recursive: true, force: true });
     await fill(folder);
+    await runProgram('chmod', ['-R', 'a+rX', folder]);
     await writeFile(complete, '');
   });
   return folder;

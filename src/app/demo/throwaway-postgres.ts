@@ -44,8 +44,13 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Thro
   const lines = Object.entries(settings).map(([name, value]) => `${name} = '${String(value).replaceAll("'", "''")}'`);
 
   await server.run(join(bin, 'initdb'), [
-    ...['--pgdata=data', '--username=postgres', '--encoding=UTF8', '--locale=C', '--no-sync'],
-    ...['--auth=scram-sha-256', `--pwfile=${server.write('password', password)}`],
+    '--pgdata=data',
+    '--username=postgres',
+    '--encoding=UTF8',
+    '--locale=C',
+    '--no-sync',
+    '--auth=scram-sha-256',
+    `--pwfile=${server.write('password', password)}`,
   ]);
   for (const [name, content] of Object.entries({ 'postgresql.conf': lines.join('\n'), ...options.files })) {
     server.write(join('data', name), content);
