@@ -1,0 +1,91 @@
+import type pg from 'pg';
+import type { Table } from '../../change/table.ts';
+
+export interface TargetColumn {
+  readonly name: string;
+  readonly type: string;
+  /** Without its length, since a cast to a length would cut a value short in silence. */
+  readonly cast: string;
+  readonly generated: boolean;
+  /** An index, a view, a constraint or the like needs it. */
+  readonly depended: boolean;
+  readonly inPrimaryKey: boolean;
+}
+
+/** A table in the replica's database, as the catalog has it. */
+export interface TargetTable {
+  readonly oid: string;
+  /** Changes when the table is truncated or rewritten. */
+  readonly storage: string;
+  readonly durable: boolean;
+  readonly published: boolean;
+  readonly columns: readonly TargetColumn[];
+  /** The column sets that `ON CONFLICT` can use. */
+  readonly uniqueKeys: readonly (readonly string[])[];
+}
+
+/** What Tailrace noted when it last fitted a table. */
+export interface Registration {
+  readonly flow: string;
+  readonly oid: string;
+  readonly storage: string;
+  readonly layout: Table;
+  /** Absent where the key's index is the user's. */
+  readonly keyConstraint: string | null;
+}
+
+const COLUMNS = `
+  SELECT attname AS name, format_type(atttypid, atttypmod) AS type, format_type(atttypid, -1) AS cast,
+    attgenerated <> '' AS generated,
+    EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY(indkey)) AS "inPrimaryKey",
+    EXISTS (
+      SELECT FROM pg_depend d WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND refobjsubid = attnum
+        AND NOT (classid = 'pg_attrdef'::regclass AND deptype = 'a')
+        AND NOT (classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contype = 'n'))
+    ) AS depended
+  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`;
+
+const UNIQUE_KEYS = `
+  SELECT ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY(indkey[:indnkeyatts - 1])) AS key
+  FROM pg_index
+  WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL`;
+
+export async function inspect(client: pg.Client, target: string): Promise<TargetTable | undefined> {
+  const { rows } = await client.query<TargetTable>(
+    `SELECT oid::text, relfilenode::text AS storage, relkind IN ('r', 'p') AND relpersistence = 'p' AS durable,
+       EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid) AS published,
+       (SELECT coalesce(json_agg(found), '[]') FROM (${COLUMNS}) found) AS columns,
+       (SELECT coalesce(json_agg(key), '[]') FROM (${UNIQUE_KEYS}) found) AS "uniqueKeys"
+     FROM pg_class c WHERE oid = to_regclass($1)`,
+    [target],
+  );
+  return rows[0];
+}
+
+export async function registrationOf(client: pg.Client, target: string): Promise<Registration | undefined> {
+  const { rows } = await client.query<Registration>(
+    `SELECT flow, table_oid::text AS oid, storage::text, layout, key_constraint AS "keyConstraint"
+     FROM tailrace.replica_tables WHERE target = $1`,
+    [target],
+  );
+  return rows[0];
+}
+
+export async function register(client: pg.Client, target: string, entry: Registration): Promise<void> {
+  await client.query(
+    `INSERT INTO tailrace.replica_tables VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (target)
+     DO UPDATE SET (flow, table_oid, storage, layout, key_constraint) = ($2, $3, $4, $5, $6)`,
+    [target, entry.flow, entry.oid, entry.storage, JSON.stringify(entry.layout), entry.keyConstraint],
+  );
+}
+
+/** Those of these tables that somebody else has dropped, replaced or truncated. */
+export async function tamperedWith(client: pg.Client, targets: readonly string[]): Promise<string[]> {
+  const { rows } = await client.query<{ target: string }>(
+    `SELECT target FROM unnest($1::text[]) target WHERE NOT EXISTS (
+       SELECT FROM tailrace.replica_tables known JOIN pg_class c ON c.oid = table_oid AND relfilenode = storage
+       WHERE known.target = target.target AND c.oid = to_regclass(target.target))`,
+    [targets],
+  );
+  return rows.map(({ target }) => target);
+}

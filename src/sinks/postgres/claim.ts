@@ -1,0 +1,188 @@
+import type pg from 'pg';
+import type { Change } from '../../change/change.ts';
+import { messageOf, TailraceError } from '../../change/error.ts';
+import type { Claim, Records, Target } from '../../change/sink.ts';
+import { qualifiedName, type Table } from '../../change/table.ts';
+import { destroy, postgresError, sqlState } from '../../clients/postgres.ts';
+import { ensureBookkeeping, FENCED, openSession } from './bookkeeping.ts';
+import { tamperedWith } from './catalog.ts';
+import { exchange, type Statement } from './exchange.ts';
+import { impossibleDates } from './mysql-values.ts';
+import { takeLanes } from './ownership.ts';
+import { prepareTable } from './prepare.ts';
+import { readBack } from './read-back.ts';
+import { isRowFault, park, rejection } from './rejection.ts';
+import type { Settings } from './settings.ts';
+import { saveRecords } from './store.ts';
+import type { TableWriter } from './table-writer.ts';
+
+/** A table, schema, column, function or key index is gone. The next claim puts it back. */
+const VANISHED = /^(42P01|3F000|42703|42883|42P10)$/;
+const UNIQUE_VIOLATION = '23505';
+const CHECK_TABLES_EVERY_MS = 1000;
+/** How many writes avoid COPY after one found a key taken, as all do when a table is copied again. */
+const WARY_WRITES = 50;
+
+export async function claimReplica(settings: Settings, lanes: readonly string[]): Promise<Claim> {
+  const client = await openSession(settings.url);
+  try {
+    await ensureBookkeeping(client, settings.flow);
+    return new ReplicaClaim(client, settings, await takeLanes(client, settings.flow, lanes));
+  } catch (error) {
+    destroy(client);
+    throw postgresError(error, settings.url);
+  }
+}
+
+/** One connection, on which each transaction holds some writes and the checkpoint after them. */
+class ReplicaClaim implements Claim {
+  readonly atomic: boolean = true;
+  /** Later writes are encoded while the server applies the first. */
+  readonly concurrency: number = 4;
+  readonly #client: pg.Client;
+  readonly #settings: Settings;
+  readonly #holdLanes: Statement;
+  readonly #writers = new Map<string, TableWriter>();
+  readonly #released = new AbortController();
+  /** Once it has failed, so does every later step. */
+  #lastStep: Promise<unknown> = Promise.resolve();
+  #inTransaction = false;
+  #waryWrites = 0;
+  #tablesCheckedAt = performance.now();
+
+  constructor(client: pg.Client, settings: Settings, holdLanes: Statement) {
+    this.#client = client;
+    this.#settings = settings;
+    this.#holdLanes = holdLanes;
+  }
+
+  prepare(table: Table, previous: Table | undefined): Promise<Target> {
+    return this.#step(async () => {
+      await this.#send([]);
+      const { target, writer } = await prepareTable(this.#client, this.#settings, table, previous);
+      this.#writers.set(qualifiedName(table), writer);
+      return target;
+    });
+  }
+
+  write(changes: readonly Change[]): Promise<void> {
+    const expectNew = this.#waryWrites-- <= 0;
+    const statements = this.#statements(changes, expectNew);
+    return this.#step(async () => {
+      const fault = await this.#attempt(statements);
+      if (!fault) return;
+      if (sqlState(fault) === UNIQUE_VIOLATION) this.#waryWrites = WARY_WRITES;
+      await this.#writeCarefully(changes);
+    });
+  }
+
+  save(records: Records): Promise<void> {
+    return this.#step(async () => {
+      if (performance.now() - this.#tablesCheckedAt > CHECK_TABLES_EVERY_MS) await this.#checkTables();
+      await this.#send([...saveRecords(this.#settings.flow, records), { sql: 'COMMIT' }]);
+      this.#inTransaction = false;
+    });
+  }
+
+  settle(): Promise<void> {
+    return this.#step(() => this.#checkTables());
+  }
+
+  async *readBack(table: Table): AsyncIterable<readonly Change[]> {
+    try {
+      const { name } = this.#writers.get(qualifiedName(table))!;
+      yield* readBack(this.#settings.url, name, table, this.#released.signal);
+    } catch (error) {
+      throw this.#failure(error);
+    }
+  }
+
+  release(): Promise<void> {
+    this.#released.abort();
+    destroy(this.#client);
+    return Promise.resolve();
+  }
+
+  #statements(changes: readonly Change[], expectNew: boolean): Statement[] {
+    const byTable = new Map<Table, Change[]>();
+    for (const change of changes) {
+      const group = byTable.get(change.table);
+      if (group) group.push(change);
+      else byTable.set(change.table, [change]);
+    }
+    return [...byTable].flatMap(([table, group]) => this.#writer(table).statements(group, expectNew));
+  }
+
+  #writer(table: Table): TableWriter {
+    return this.#writers.get(qualifiedName(table))!;
+  }
+
+  /**
+   * Halves what fails until it goes in. Merging reorders changes, which a unique index or a foreign key of the user's
+   * may not bear; single changes in the source's order pass if the source had the same constraint.
+   */
+  async #writeCarefully(changes: readonly Change[]): Promise<void> {
+    const fault = await this.#attempt(this.#statements(changes, false));
+    if (!fault) return;
+    if (changes.length > 1) {
+      const half = changes.length >> 1;
+      await this.#writeCarefully(changes.slice(0, half));
+      return this.#writeCarefully(changes.slice(half));
+    }
+    const change = changes[0]!;
+    const widening = impossibleDates(change).flatMap((column) => this.#writer(change.table).widenToText(column));
+    if (widening.length > 0) {
+      this.#settings.log.warn(
+        { table: qualifiedName(change.table) },
+        'A column became text, to hold an impossible date.',
+      );
+      await this.#send(widening);
+      return this.#writeCarefully(changes);
+    }
+    // Going on without a truncate would leave every old row in place.
+    if (this.#settings.on_reject === 'stop' || change.op === 'truncate') throw rejection(change, fault);
+    await this.#send([park(this.#settings.flow, change, fault)]);
+    this.#settings.log.warn({}, `${rejection(change, fault).message}. It is now in tailrace.parked_changes.`);
+  }
+
+  /** Returns the error, and undoes the statements, if the rows are to blame. */
+  async #attempt(statements: readonly Statement[]): Promise<unknown> {
+    try {
+      return await this.#send([{ sql: 'SAVEPOINT rows' }, ...statements, { sql: 'RELEASE rows' }]);
+    } catch (error) {
+      if (!isRowFault(error)) throw error;
+      await this.#client.query('ROLLBACK TO rows; RELEASE rows');
+      return error;
+    }
+  }
+
+  async #checkTables(): Promise<void> {
+    const names = [...this.#writers.values()].map(({ name }) => name);
+    const [changed] = await tamperedWith(this.#client, names);
+    if (changed)
+      throw new TailraceError('unavailable', `${changed} was dropped, replaced or truncated in the replica.`);
+    this.#tablesCheckedAt = performance.now();
+  }
+
+  #send(statements: readonly Statement[]): Promise<void> {
+    const opening = this.#inTransaction ? [] : [{ sql: 'BEGIN' }, this.#holdLanes];
+    this.#inTransaction = true;
+    return exchange(this.#client, [...opening, ...statements]);
+  }
+
+  #step<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#lastStep.then(work).catch((error: unknown) => {
+      throw this.#failure(error);
+    });
+    this.#lastStep = result;
+    return result;
+  }
+
+  #failure(cause: unknown): TailraceError {
+    if (cause instanceof TailraceError) return cause;
+    const state = sqlState(cause) ?? '';
+    if (state === FENCED) return new TailraceError('fenced', 'A newer owner has taken over the replica.', { cause });
+    if (!VANISHED.test(state)) return postgresError(cause, this.#settings.url);
+    return new TailraceError('unavailable', `The replica changed under Tailrace: ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,20 @@
+import { z } from 'zod';
+
+export const options = z.strictObject({
+  type: z.literal('postgres'),
+  url: z
+    .url({ protocol: /^postgres(ql)?$/, error: 'must be a URL like postgres://user@host:5432/database' })
+    .describe('The database that holds the replica tables, and their checkpoint in its schema "tailrace".'),
+  schema: z
+    .string()
+    .min(1)
+    .refine((schema) => schema !== 'tailrace', 'is where Tailrace keeps its own tables; choose another')
+    .optional()
+    .describe('Puts all tables in this schema. By default each goes to the schema that it has in the source.'),
+  on_reject: z
+    .enum(['stop', 'park'])
+    .default('stop')
+    .describe('What a row that the replica refuses does: it stops the sink, or goes to tailrace.parked_changes.'),
+});
+
+export type Options = z.infer<typeof options>;

@@ -1,0 +1,63 @@
+import type pg from 'pg';
+import type { Target } from '../../change/sink.ts';
+import type { Table } from '../../change/table.ts';
+import { identifier, qualified } from '../../clients/postgres.ts';
+import { inspect, register, registrationOf } from './catalog.ts';
+import { replicaTypes } from './column-types.ts';
+import { Migration } from './migration.ts';
+import { checkTarget } from './refusals.ts';
+import type { Settings } from './settings.ts';
+import { TableWriter } from './table-writer.ts';
+
+/** Creates or alters the table that mirrors `table`, inside the caller's transaction. */
+export async function prepareTable(
+  client: pg.Client,
+  settings: Settings,
+  table: Table,
+  previous: Table | undefined,
+): Promise<{ target: Target; writer: TableWriter }> {
+  const schema = settings.schema ?? table.schema;
+  const name = qualified({ schema, name: table.name });
+  // Behind Kafka, the owners of other lanes prepare the same tables.
+  await client.query(`SELECT pg_advisory_xact_lock(hashtext('tailrace'), hashtext($1))`, [schema]);
+  const existing = await inspect(client, name);
+  const registered = await registrationOf(client, name);
+  await checkTarget(client, settings, table, existing, registered);
+  if (!existing) await createTable(client, schema, name, table);
+
+  const known = registered?.oid === existing?.oid ? registered : undefined;
+  const origin = {
+    layout: known?.layout,
+    idsHold: previous !== undefined,
+    keyConstraint: known?.keyConstraint ?? null,
+  };
+  const migration = new Migration(
+    client,
+    name,
+    existing ?? (await inspect(client, name))!,
+    table,
+    origin,
+    settings.log,
+  );
+  const { oid, storage, columns } = await migration.run();
+  await register(client, name, {
+    flow: settings.flow,
+    oid,
+    storage,
+    layout: table,
+    keyConstraint: migration.keyConstraint,
+  });
+
+  const empty = !(await client.query(`SELECT FROM ${name} LIMIT 1`)).rowCount;
+  const untouched = known ? known.storage === existing?.storage : previous === undefined;
+  const stale = untouched ? migration.stale : 'its replica was replaced, truncated or rewritten';
+  return { target: { identity: oid, empty, truncates: true, stale }, writer: new TableWriter(name, table, columns) };
+}
+
+async function createTable(client: pg.Client, schema: string, name: string, table: Table): Promise<void> {
+  const { rowCount } = await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [schema]);
+  if (!rowCount) await client.query(`CREATE SCHEMA ${identifier(schema)}`);
+  const types = await replicaTypes(client, table);
+  const columns = table.columns.map((column, at) => `${identifier(column.name)} ${types[at]}`);
+  await client.query(`CREATE TABLE ${name} (${columns.join(', ')})`);
+}
