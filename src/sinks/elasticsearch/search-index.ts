@@ -1,0 +1,119 @@
+import { TailraceError } from '../../change/error.ts';
+import { pathOf, type Cluster } from './cluster.ts';
+import type { Documents } from './document.ts';
+import { EMBEDDED, fieldsOf, fits, keyNames, type Provenance } from './mapping.ts';
+import type { IndexOptions } from './options.ts';
+
+/** A physical index, as the server describes it. */
+export interface Index {
+  readonly name: string;
+  readonly aliases: Readonly<Record<string, object>>;
+  readonly mappings: { readonly properties?: object; readonly _meta?: { readonly tailrace?: Provenance } };
+  readonly settings: { readonly index: { readonly uuid: string } & Record<string, unknown> };
+}
+
+/** Settings that belong to one physical index, and that a new one cannot be given. */
+const OWN_SETTINGS =
+  /^(uuid|version|creation_date|provided_name|routing|blocks|history|resize|verified_.*|replication)$/;
+const DEFAULT_FIELD_LIMIT = 1000;
+
+/** The name that searches use, the index behind it, and during a rebuild the index that will take its place. */
+export class SearchIndex {
+  readonly name: string;
+  live!: Index;
+  next: Index | undefined;
+  readonly #cluster: Cluster;
+  readonly #options: Partial<IndexOptions>;
+  readonly #nextAlias: string;
+
+  constructor(cluster: Cluster, name: string, options: Partial<IndexOptions>) {
+    this.name = name;
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#nextAlias = `tailrace.next.${name}`;
+  }
+
+  /** Finds or makes the index. Starts a rebuild if asked to, or if the documents no longer fit an index of ours. */
+  async open(documents: Documents, rebuild: boolean): Promise<void> {
+    const [live, next] = await Promise.all([this.#find(this.name), this.#find(this.#nextAlias)]);
+    this.live = live ?? (await this.#create(this.name, documents));
+    this.next = next;
+    const provenance = (next ?? this.live).mappings._meta?.tailrace;
+    if (rebuild || (provenance && !fits(provenance, documents))) {
+      if (next) await this.#cluster.call('DELETE', pathOf(next.name));
+      this.next = await this.#create(this.#nextAlias, documents, this.live);
+    }
+    await this.#addFields(this.next ?? this.live, documents);
+  }
+
+  /** Ends a rebuild in one step, so that no search finds the name empty. */
+  async swap(): Promise<void> {
+    if (!this.next) return;
+    const index = this.next.name;
+    // The user may have added aliases since we last looked.
+    const old = (await this.#find(this.live.name)) ?? this.live;
+    const aliases = Object.entries({ [this.name]: {}, ...old.aliases }).filter(
+      ([alias]) => !alias.startsWith('tailrace.'),
+    );
+    const actions = [
+      { remove_index: { index: old.name } },
+      { remove: { index, alias: this.#nextAlias } },
+      ...aliases.map(([alias, definition]) => ({ add: { ...definition, index, alias } })),
+    ];
+    await this.#cluster.call('POST', '/_aliases', { json: { actions } });
+    this.live = this.next;
+    this.next = undefined;
+  }
+
+  async #find(name: string): Promise<Index | undefined> {
+    type Found = Record<string, Omit<Index, 'name'>>;
+    const found = await this.#cluster.attempt<Found>(['index_not_found_exception'], 'GET', pathOf(name));
+    const indexes = Object.entries(found ?? {}).map(([physical, index]) => ({ ...index, name: physical }));
+    if (indexes.length <= 1) return indexes[0];
+    throw new TailraceError('setup', `The alias ${name} leads to ${indexes.length} indexes.`, {
+      remedy: 'Point it at one, or give the table another name under "indexes".',
+    });
+  }
+
+  async #create(alias: string, documents: Documents, replaced?: Index): Promise<Index> {
+    const json = { ...this.#definition(documents, replaced), aliases: { [alias]: {} } };
+    const first = Number(/-(\d{1,9})$/.exec(replaced?.name ?? '')?.[1] ?? 0) + 1;
+    for (let generation = first; ; generation++) {
+      const path = pathOf(`${this.name}-${generation}`);
+      await this.#cluster.attempt(['resource_already_exists_exception'], 'PUT', path, { json });
+      // The name may be taken by the owner of another lane, which is as good, or by a stranger.
+      const index = await this.#find(alias);
+      if (index) return index;
+    }
+  }
+
+  /** Fields are added afterwards, so that those of an index template come first. */
+  #definition(documents: Documents, replaced: Index | undefined): object {
+    const { mappings, settings } = this.#options;
+    if (replaced && !replaced.mappings._meta?.tailrace && !mappings) {
+      const kept = Object.entries(replaced.settings.index).filter(([name]) => !OWN_SETTINGS.test(name));
+      return { mappings: replaced.mappings, settings: settings ?? Object.fromEntries(kept) };
+    }
+    const tailrace: Provenance = { format: 1, key: keyNames(documents), fields: {} };
+    const fieldCount = 2 * documents.table.columns.length;
+    const limit = fieldCount > DEFAULT_FIELD_LIMIT / 2 && {
+      'mapping.total_fields.limit': fieldCount + DEFAULT_FIELD_LIMIT,
+    };
+    return { mappings: { ...mappings, _meta: { tailrace } }, settings: settings ?? { ...limit } };
+  }
+
+  async #addFields({ name, mappings }: Index, documents: Documents): Promise<void> {
+    const provenance = mappings._meta?.tailrace;
+    if (!provenance) return;
+    const known = { ...mappings.properties, ...provenance.fields };
+    const added = fieldsOf(documents).filter(([field]) => !Object.hasOwn(known, field));
+    if (added.length === 0) return;
+    const fields = { ...provenance.fields, ...Object.fromEntries(added.map(([field, { type }]) => [field, type])) };
+    await this.#cluster.call('PUT', `${pathOf(name)}/_mapping`, {
+      json: {
+        properties: Object.fromEntries(added.filter(([, { type }]) => type !== EMBEDDED)),
+        _meta: { ...mappings._meta, tailrace: { ...provenance, fields } },
+      },
+    });
+  }
+}
