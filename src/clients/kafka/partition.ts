@@ -1,0 +1,38 @@
+import type { ByTopic } from './protocol.ts';
+
+export interface TopicPartition {
+  readonly topic: string;
+  readonly partition: number;
+}
+
+export interface PartitionOffset extends TopicPartition {
+  readonly offset: number;
+}
+
+/** As Kafka's own tools write it. */
+export function partitionName({ topic, partition }: TopicPartition): string {
+  return `${topic}-${partition}`;
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** Requests list partitions under their topics. */
+export function nest<T extends { readonly topic: string }, U>(items: Iterable<T>, entry: (item: T) => U): ByTopic<U> {
+  return Array.from(groupBy(items, ({ topic }) => topic)).map(([topic, all]) => ({
+    topic,
+    partitions: all.map(entry),
+  }));
+}
+
+export function flatten<T extends object>(topics: ByTopic<T>): (T & { readonly topic: string })[] {
+  return topics.flatMap(({ topic, partitions }) => partitions.map((entry) => ({ ...entry, topic })));
+}

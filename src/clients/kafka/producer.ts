@@ -1,0 +1,177 @@
+import { TailraceError } from '../../change/error.ts';
+import { ensureTopic, offsetsAt, partitionsOf, topicConfig, type TopicConfig } from './admin.ts';
+import { BATCH } from './batch-layout.ts';
+import { stamp } from './batch-writer.ts';
+import { Cluster } from './cluster.ts';
+import { check } from './error.ts';
+import type { ConnectionOptions, TopicOptions } from './options.ts';
+import { groupBy, nest, partitionName } from './partition.ts';
+import { ProducerSession, type SessionOptions } from './producer-session.ts';
+import { produce } from './protocol.ts';
+import { sealBatch, TopicWriter, type Message, type Outflow } from './topic-writer.ts';
+
+export type ProducerOptions = ConnectionOptions & Partial<TopicOptions> & SessionOptions;
+
+const ALL_REPLICAS = -1;
+const SEQUENCE_RANGE = 2 ** 31;
+/** For this long after taking a batch, a broker surely still knows its producer. */
+const REMEMBERED_MS = 3600 * 1000;
+
+interface Parcel {
+  readonly outflow: Outflow;
+  readonly topic: string;
+  readonly batch: Buffer;
+}
+
+/**
+ * An idempotent producer that never retries. After a failed `flush` or `commit` it is closed, and what it was given may
+ * or may not have arrived, though no partition has a hole: open a new one, and go on from what is known to be there.
+ */
+export class Producer {
+  readonly #options: ProducerOptions;
+  readonly #cluster: Cluster;
+  readonly #session: ProducerSession;
+  readonly #writers = new Map<string, Promise<TopicWriter>>();
+  readonly #unsent = new Set<Outflow>();
+  readonly #written = new Set<Outflow>();
+  /** Each of these settles once all calls so far have been added, put on the wire, or acknowledged. */
+  #added: Promise<unknown> = Promise.resolve();
+  #dispatched: Promise<unknown> = Promise.resolve();
+  #acknowledged: Promise<unknown> = Promise.resolve();
+  #failure: unknown;
+
+  private constructor(options: ProducerOptions) {
+    this.#options = options;
+    this.#cluster = new Cluster(options);
+    this.#session = new ProducerSession(this.#cluster, options);
+  }
+
+  static async open(options: ProducerOptions): Promise<Producer> {
+    const producer = new Producer(options);
+    await producer.#inTurn(() => producer.#session.renew());
+    return producer;
+  }
+
+  /** Creates a missing topic, with this config and these options over the producer's own. */
+  topic(name: string, config?: TopicConfig, options?: Partial<TopicOptions>): Promise<TopicWriter> {
+    let writer = this.#writers.get(name);
+    if (!writer) {
+      this.#writers.set(name, (writer = this.#openTopic(name, config, options)));
+      writer.catch(() => this.#writers.delete(name));
+    }
+    return writer;
+  }
+
+  /** The easy way: `topic`, `add` and `flush`. If one message is rejected, those before it go with the next flush. */
+  async send(messages: readonly (Message & { readonly topic: string })[]): Promise<void> {
+    const adding = this.#added.then(async () => {
+      for (const [name, ofTopic] of groupBy(messages, ({ topic }) => topic)) {
+        const writer = await this.topic(name);
+        for (const message of ofTopic) writer.add(message);
+      }
+    });
+    this.#added = adding.catch(() => {});
+    await adding;
+    await this.flush();
+  }
+
+  /** Resolves once every in-sync replica has all that was added so far. Calls may overlap, and keep their order. */
+  async flush(): Promise<void> {
+    // A request takes one batch for each partition.
+    const rounds: Parcel[][] = [];
+    for (const outflow of this.#unsent) {
+      sealBatch(outflow);
+      outflow.sealed.splice(0).forEach((batch, round) => {
+        (rounds[round] ??= []).push({ outflow, topic: outflow.topic, batch });
+      });
+    }
+    this.#unsent.clear();
+    const { acknowledged } = await this.#inTurn(async () => {
+      if (this.#session.isDue) await this.#renew();
+      if (this.#session.transactionalId) await this.#session.enlist(rounds[0]?.map(({ outflow }) => outflow) ?? []);
+      for (const round of rounds) {
+        // A broker that does not know us takes any sequence number, so it would not notice that a first batch was lost.
+        const isKnown = round.every(({ outflow }) => Date.now() - outflow.acknowledgedAt < REMEMBERED_MS);
+        this.#dispatch(round);
+        if (!isKnown) await this.#acknowledged;
+      }
+      return { acknowledged: this.#acknowledged };
+    });
+    await acknowledged;
+  }
+
+  /** Flushes, and commits the transaction if there is one. What is added from now on belongs to the next. */
+  async commit(): Promise<void> {
+    const flushed = this.flush();
+    if (!this.#session.transactionalId) return flushed;
+    await Promise.all([flushed, this.#inTurn(() => flushed.then(() => this.#session.commit()))]);
+  }
+
+  /** Fails what is under way. An open transaction is left to the next producer, or the broker, to abort. */
+  close(): void {
+    this.#fail(new TailraceError('unavailable', 'The Kafka producer was closed.'));
+  }
+
+  async #openTopic(name: string, config?: TopicConfig, options?: Partial<TopicOptions>): Promise<TopicWriter> {
+    const topic = await ensureTopic(this.#cluster, name, { ...this.#options, ...options }, config);
+    // This also waits until a new topic's leaders are ready.
+    const ends = await offsetsAt(this.#cluster, partitionsOf(topic), 'end');
+    const settings = await topicConfig(this.#cluster, name);
+    const outflows = ends.map((end) => ({ ...end, sequence: 0, acknowledgedAt: 0, open: undefined, sealed: [] }));
+    return new TopicWriter(topic, settings, outflows, this.#unsent);
+  }
+
+  #inTurn<T>(step: () => Promise<T>): Promise<T> {
+    const done = this.#dispatched.then(step).catch((error: unknown) => Promise.reject(this.#fail(error)));
+    this.#dispatched = done;
+    return done;
+  }
+
+  async #renew(): Promise<void> {
+    await this.#acknowledged;
+    await this.#session.renew();
+    for (const outflow of this.#written) outflow.sequence = outflow.acknowledgedAt = 0;
+  }
+
+  #dispatch(round: readonly Parcel[]): void {
+    for (const { outflow, batch } of round) {
+      stamp(batch, this.#session, outflow.sequence, this.#session.transactionalId !== null);
+      outflow.sequence = (outflow.sequence + batch.readInt32BE(BATCH.count)) % SEQUENCE_RANGE;
+      this.#written.add(outflow);
+    }
+    const byLeader = groupBy(round, ({ outflow }) => outflow.leader);
+    const requests = Array.from(byLeader, ([leader, parcels]) => this.#produce(leader, parcels));
+    this.#acknowledged = Promise.all([this.#acknowledged, ...requests]).then(
+      () => {},
+      (error: unknown) => Promise.reject(this.#fail(error)),
+    );
+    // A flush that fails sooner, for the same reason, never gets to wait for it.
+    this.#acknowledged.catch(() => {});
+  }
+
+  async #produce(leader: string, parcels: readonly Parcel[]): Promise<void> {
+    const { topics } = await this.#cluster.broker(leader).request(produce, {
+      transactionalId: this.#session.transactionalId,
+      acks: ALL_REPLICAS,
+      timeoutMs: 30_000,
+      topics: nest(parcels, ({ outflow, batch }) => ({ partition: outflow.partition, batch })),
+    });
+    const answers = new Map(topics.map(({ topic, partitions }) => [topic, partitions]));
+    for (const { outflow, batch } of parcels) {
+      const answer = answers.get(outflow.topic)?.find(({ partition }) => partition === outflow.partition);
+      if (answer?.error) check(answer.error, `write to ${partitionName(outflow)}`);
+      if (!answer || answer.offset < outflow.offset) {
+        const reason = 'it was replaced or cut short, or took new records for repeats';
+        throw new TailraceError('unavailable', `Kafka's ${partitionName(outflow)} did not grow: ${reason}.`);
+      }
+      outflow.offset = answer.offset + batch.readInt32BE(BATCH.count);
+      outflow.acknowledgedAt = Date.now();
+    }
+  }
+
+  /** Returns the first failure, of which the others are only echoes. */
+  #fail(error: unknown): unknown {
+    this.#cluster.close();
+    return (this.#failure ??= error);
+  }
+}
