@@ -44,7 +44,9 @@ export async function bareSink(name: string, config: ContractTarget['sink']): Pr
 }
 
 export async function deliver(claim: Claim, changes: Change[], position: string) {
-  await Promise.all([claim.write(changes), claim.settle?.()]);
+  const written = claim.write(changes);
+  (claim as { hurry?(): void }).hurry?.();
+  await written;
   await claim.settle?.();
   await claim.save({ position });
 }

@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { pairColumns } from '../../change/column-pairs.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
 import type { Column, Table } from '../../change/table.ts';
@@ -33,7 +34,7 @@ export class Migration {
   readonly #log: Logger;
   readonly #old: Table | undefined;
   /** For each column that the old layout had too, what it was. */
-  readonly #was = new Map<Column, Column>();
+  readonly #was: Map<Column, Column>;
   #found: TargetTable;
 
   constructor(client: pg.Client, target: string, found: TargetTable, table: Table, origin: Origin, log: Logger) {
@@ -45,16 +46,8 @@ export class Migration {
     this.#old = origin.layout;
     this.keyConstraint = origin.keyConstraint;
     // A column that comes back under its name keeps its place, and so the user's indexes.
-    const free = new Set(origin.layout?.columns);
-    for (const field of origin.idsHold ? (['id', 'name'] as const) : (['name'] as const)) {
-      for (const column of table.columns.filter((each) => !this.#was.has(each))) {
-        const old = [...free].find((each) => each[field] === column[field]);
-        if (!old) continue;
-        free.delete(old);
-        this.#was.set(column, old);
-        if (old.id !== column.id) this.stale = `column ${column.name} was replaced`;
-      }
-    }
+    this.#was = pairColumns(table.columns, origin.layout?.columns ?? [], origin.idsHold ? ['id', 'name'] : ['name']);
+    for (const [column, old] of this.#was) if (old.id !== column.id) this.stale = `column ${column.name} was replaced`;
   }
 
   async run(): Promise<TargetTable> {

@@ -1,0 +1,68 @@
+import type { Change } from '../../change/change.ts';
+import { keyOf } from '../../change/key.ts';
+import { UNSENT, type Row } from '../../change/row.ts';
+import type { Column, Table } from '../../change/table.ts';
+import { ByteWriter } from '../../formats/byte-writer.ts';
+import { identifier, literal } from './client.ts';
+import { cellWriter, writeText, type CellWriter } from './write-cell.ts';
+
+const TAB = 0x09;
+
+/** The INSERT that is being gathered for one table. Each row is the source's columns, then some of our own. */
+export class Block {
+  /** Columns that met a value that their type cannot hold. If there are any, the block must not be sent. */
+  readonly misfits: Set<Column> = new Set();
+  readonly #table: Table;
+  readonly #writers: CellWriter[];
+  readonly #statement: string;
+  #out: ByteWriter | undefined;
+
+  constructor(target: string, table: Table, types: readonly string[], ownColumns: readonly string[]) {
+    const names = [...table.columns.map(({ name }) => name), ...ownColumns];
+    this.#table = table;
+    this.#writers = table.columns.map(({ type }, at) => cellWriter(type, types[at]!));
+    this.#statement = `INSERT INTO ${target} (${names.map(identifier).join(', ')}) FORMAT TabSeparated\n`;
+  }
+
+  get size(): number {
+    return this.#out?.length ?? 0;
+  }
+
+  /** Adds a row of the current state. */
+  addState(row: Row, version: string, deleted: boolean): void {
+    const out = this.#addCells(row);
+    out.ascii(version);
+    out.ascii(deleted ? '\t1\n' : '\t0\n');
+  }
+
+  /** Adds a row of the history. */
+  addEvent(row: Row, version: string, op: string, { transaction, ordinal }: Change): void {
+    const out = this.#addCells(row);
+    const micros = String(transaction.time).padStart(16, '0');
+    out.ascii(`${version}\t${op}\t${micros.slice(0, -6)}.${micros.slice(-6)}\t${transaction.commit}\t${ordinal}\t`);
+    const key = Buffer.from(keyOf(this.#table, row));
+    writeText(out, key, 0, key.length);
+    const unsent = this.#table.columns.filter((_, at) => row.start(at) === UNSENT).map(({ name }) => literal(name));
+    out.text(`\t[${unsent.join().replaceAll('\t', '\\t').replaceAll('\n', '\\n')}]\n`);
+  }
+
+  /** The whole request, if there are rows. The next block starts empty. */
+  take(): Buffer | undefined {
+    const request = this.#out?.contents();
+    this.#out = undefined;
+    return request;
+  }
+
+  #addCells(row: Row): ByteWriter {
+    if (!this.#out) (this.#out = new ByteWriter()).text(this.#statement);
+    const out = this.#out;
+    for (let column = 0; column < row.width; column++) {
+      const start = row.start(column);
+      if (start < 0) out.ascii('\\N');
+      else if (!this.#writers[column]!(out, row.bytes, start, row.end(column)))
+        this.misfits.add(this.#table.columns[column]!);
+      out.byte(TAB);
+    }
+    return out;
+  }
+}

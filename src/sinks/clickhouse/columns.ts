@@ -1,0 +1,48 @@
+import type { Column, Table } from '../../change/table.ts';
+import { comment, type StoredColumn } from './catalog.ts';
+import { identifier, type ClickHouse } from './client.ts';
+import { TEXT, warehouseType } from './column-types.ts';
+
+/** A column as it is to be, and the stored one that becomes it. */
+export interface Planned {
+  readonly column: Column;
+  readonly type: string;
+  readonly isKey: boolean;
+  readonly old: StoredColumn | undefined;
+}
+
+/** `asText` has the columns that met a value that their type cannot hold. One that became text stays so. */
+export function plan(table: Table, pairs: Map<Column, StoredColumn>, asText: readonly Column[]): Planned[] {
+  return table.columns.map((column, at) => {
+    const old = pairs.get(column);
+    const isKey = table.key.includes(at);
+    const isText = asText.includes(column) || (old?.type === TEXT && old.nativeType === column.nativeType);
+    return { column, old, isKey, type: isText ? TEXT : warehouseType(column.type, isKey) };
+  });
+}
+
+export function definition({ column: { name, id, nativeType }, type, isKey }: Planned): string {
+  return `${identifier(name)} ${isKey ? type : `Nullable(${type})`} COMMENT ${comment({ id, nativeType })}`;
+}
+
+/** Whether a stored column's values, type or note differ from the plan's. */
+export function differs({ column, type, old }: Planned): boolean {
+  return old !== undefined && (old.type !== type || old.id !== column.id || old.nativeType !== column.nativeType);
+}
+
+/** Renames, retypes and adds columns. A crash between two steps leaves notes from which the next plan goes on. */
+export async function alterColumns(client: ClickHouse, name: string, planned: readonly Planned[]): Promise<void> {
+  const alter = (action: string): Promise<void> => client.run(`ALTER TABLE ${client.table(name)} ${action}`);
+  const renames = planned.filter(({ column, old }) => old && old.name !== column.name);
+  // Two columns may have swapped names.
+  const spare = ({ old }: Planned): string => identifier(`tailrace ${old!.id}`);
+  for (const each of renames) {
+    if (identifier(each.old!.name) !== spare(each))
+      await alter(`RENAME COLUMN ${identifier(each.old!.name)} TO ${spare(each)}`);
+  }
+  for (const each of renames) await alter(`RENAME COLUMN ${spare(each)} TO ${identifier(each.column.name)}`);
+  for (const each of planned) {
+    if (!each.old) await alter(`ADD COLUMN ${definition(each)}`);
+    else if (differs(each)) await alter(`MODIFY COLUMN ${definition(each)}`);
+  }
+}
