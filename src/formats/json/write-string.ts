@@ -20,11 +20,12 @@ function viewOf(source: Buffer): DataView {
   return view;
 }
 
-/** Writes UTF-8 as a JSON string, with the escapes that Java's Jackson chooses. */
-export function writeString(out: ByteWriter, source: Buffer, start: number, end: number): void {
+/** Writes UTF-8 as a JSON string, and says whether it was all ASCII. */
+export function writeString(out: ByteWriter, source: Buffer, start: number, end: number): boolean {
   const words = end - start >= WORDS_FROM ? viewOf(source) : undefined;
   out.byte(QUOTE);
   let from = start;
+  let seen = 0;
   do {
     const stop = Math.min(end, from + PIECE);
     out.reserve(6 * (stop - from) + 1);
@@ -38,10 +39,12 @@ export function writeString(out: ByteWriter, source: Buffer, start: number, end:
           const suspects = ((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101);
           if ((suspects & ~word & 0x80808080) !== 0) break;
           view.setInt32(at, word, true);
+          seen |= word;
         }
       }
       for (const last = words ? Math.min(stop, from + 4) : stop; from < last; from++) {
         const byte = source[from]!;
+        seen |= byte;
         if (byte >= SPACE && byte !== QUOTE && byte !== BACKSLASH) bytes[at++] = byte;
         else at = escape(bytes, at, byte);
       }
@@ -49,6 +52,7 @@ export function writeString(out: ByteWriter, source: Buffer, start: number, end:
     out.length = at;
   } while (from < end);
   out.bytes[out.length++] = QUOTE;
+  return (seen & 0x80808080) === 0;
 }
 
 function escape(bytes: Buffer, at: number, byte: number): number {

@@ -4,9 +4,10 @@ import * as ascii from '../ascii.ts';
 import { Literal, type ByteWriter } from '../byte-writer.ts';
 import { toIso } from '../iso-date.ts';
 import { elementType } from '../plain-row.ts';
+import { writeHexAsBase64 } from './write-base64.ts';
 import { writeString, writeText } from './write-string.ts';
 
-const { CLOSE_BRACE, CLOSE_BRACKET, COMMA, LOWER_T, MINUS, OPEN_BRACKET, QUOTE, UPPER_T, UPPER_Z, isDigit } = ascii;
+const { CLOSE_BRACE, CLOSE_BRACKET, COMMA, LOWER_T, MINUS, OPEN_BRACKET, UPPER_T, UPPER_Z, isDigit } = ascii;
 
 /** Writes a cell that is not NULL, given in its canonical form. */
 export type ValueWriter = (out: ByteWriter, source: Buffer, start: number, end: number) => void;
@@ -15,8 +16,6 @@ export const NULL_TEXT: Literal = new Literal('null');
 const TRUE_TEXT = new Literal('true');
 const FALSE_TEXT = new Literal('false');
 const DATE_LENGTH = 'YYYY-MM-DD'.length;
-/** Hex digits. A multiple of six, so that base64 needs no padding in between. */
-const HEX_PIECE = 6 << 16;
 
 /** Plain JSON, which loses nothing. */
 export function plainWriter(type: ColumnType): ValueWriter {
@@ -52,11 +51,7 @@ const writeFloat: ValueWriter = (out, source, start, end) => {
 };
 
 export const writeBase64: ValueWriter = (out, source, start, end) => {
-  out.byte(QUOTE);
-  for (let from = start + '\\x'.length; from < end; from += HEX_PIECE) {
-    out.text(Buffer.from(source.toString('latin1', from, Math.min(end, from + HEX_PIECE)), 'hex').toString('base64'));
-  }
-  out.byte(QUOTE);
+  writeHexAsBase64(out, source, start + '\\x'.length, end);
 };
 
 /** Whether a date or timestamp is finite, with a year of four digits and no ` BC`. */

@@ -1,17 +1,27 @@
 import type { Change } from '../../change/change.ts';
 import { changesKey } from '../../change/key.ts';
-import { UNSENT, type Row } from '../../change/row.ts';
+import { silentLogger, type Logger } from '../../change/logger.ts';
+import type { Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import { DOT, MINUS } from '../ascii.ts';
 import { ByteWriter, Literal } from '../byte-writer.ts';
+import { DebeziumEncoder } from '../debezium/encoder.ts';
 import type { RowWriter } from '../json/write-row.ts';
 import { jsonFormat, plainKeyWriter } from './json-format.ts';
-import { HEADERS, type Encoder, type Event, type Format, type Outlet, type Serializer } from './message.ts';
+import {
+  HEADERS,
+  OPS,
+  unsentColumns,
+  type Encoder,
+  type Event,
+  type Format,
+  type Outlet,
+  type Serializer,
+} from './message.ts';
 import { commitTime } from './numeral.ts';
 import type { MessageOptions } from './options.ts';
 import { topicName } from './topic.ts';
 
-const OPS = { insert: 'c', update: 'u', delete: 'd', read: 'r', truncate: 't' } as const;
 const ID = new Literal(HEADERS.id);
 const REREAD = new Literal(HEADERS.reread);
 const LEFT_OUT = new Literal(HEADERS.unsent);
@@ -24,8 +34,14 @@ interface Plan {
   readonly writeLink: RowWriter;
 }
 
-/** `name` is the config's name. Without a `format`, the options choose one of JSON's. */
-export function createEncoder(name: string, options: MessageOptions, format: Format = jsonFormat(name)): Encoder {
+/** `name` is the config's name. `format` replaces plain JSON; Debezium's own encodings take none. */
+export function createEncoder(
+  name: string,
+  options: MessageOptions,
+  format: Format = jsonFormat(name),
+  log: Logger = silentLogger,
+): Encoder {
+  if (options.debezium) return new DebeziumEncoder(name, options.debezium, options.tombstones, log);
   const plans = new WeakMap<Table, Plan>();
   const key = new ByteWriter();
   const topicOf = (table: Table): string => topicName(name, table);
@@ -58,6 +74,9 @@ export function createEncoder(name: string, options: MessageOptions, format: For
 
   return {
     topicOf,
+    seesCommits: false,
+    heartbeatMs: undefined,
+    heartbeat() {},
     encode(changes, outlet) {
       const now = Date.now();
       for (const change of changes) {
@@ -85,9 +104,8 @@ function writeId(out: ByteWriter, { transaction, ordinal }: Change, part: number
 }
 
 /** Names the columns that the log left out of the new row. */
-function writeGaps(outlet: Outlet, { table: { columns }, reread }: Change, after: Row): void {
-  if (reread?.length) outlet.header(REREAD, true).text(JSON.stringify(reread.map((at) => columns[at]!.name)));
-  if (after.isWhole()) return;
-  const unsent = columns.filter((_, at) => after.start(at) === UNSENT);
-  outlet.header(LEFT_OUT, true).text(JSON.stringify(unsent.map(({ name }) => name)));
+function writeGaps(outlet: Outlet, change: Change, after: Row): void {
+  const { table, reread } = change;
+  if (reread?.length) outlet.header(REREAD, true).text(JSON.stringify(reread.map((at) => table.columns[at]!.name)));
+  if (!after.isWhole()) outlet.header(LEFT_OUT, true).text(unsentColumns(change));
 }

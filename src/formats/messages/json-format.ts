@@ -1,54 +1,37 @@
-import type { Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
-import { Literal, type ByteWriter } from '../byte-writer.ts';
+import { compile, datum, type Datum, type EventWriter } from '../connect/datum.ts';
 import { plainMembers, rowWriter, type RowWriter } from '../json/write-row.ts';
 import { NULL_TEXT } from '../json/write-value.ts';
+import { envelope, NO_TRANSACTION } from './envelope.ts';
 import type { Format, Op } from './message.ts';
-import { sourceWriter, type EventWriter } from './source-block.ts';
-
-const BEFORE = new Literal('{"before":');
-const AFTER = new Literal(',"after":');
-const SOURCE = new Literal(',"source":');
+import { sourceBlock } from './source-block.ts';
 
 /** Debezium's key and envelope, with plain values and no embedded schemas. `name` is the topic prefix. */
 export function jsonFormat(name: string): Format {
-  return (table) => ({
-    key: plainKeyWriter(table),
-    value: envelopeWriter(name, table, rowWriter(plainMembers(table))),
-  });
+  return (table, topic) => {
+    const writeRow = rowWriter(plainMembers(table));
+    const image = (side: 'before' | 'after'): Datum =>
+      datum({ type: 'struct' }, (out, event) => {
+        const row = side === 'after' ? event.after : event.before;
+        if (row) writeRow(out, row);
+        else out.literal(NULL_TEXT);
+      });
+    const writers = new Map<Op, EventWriter>();
+    const plan = (op: Op): EventWriter => {
+      const source = sourceBlock(name, table, op === 'r' ? 'true' : 'false');
+      const parts = { before: image('before'), after: image('after'), source, transaction: NO_TRANSACTION };
+      const writer = compile(envelope(topic, op, parts).json);
+      writers.set(op, writer);
+      return writer;
+    };
+    return {
+      key: plainKeyWriter(table),
+      value: (out, event) => (writers.get(event.op) ?? plan(event.op))(out, event),
+    };
+  };
 }
 
 export function plainKeyWriter(table: Table): RowWriter {
   const members = plainMembers(table);
   return rowWriter(table.key.map((column) => members[column]!));
-}
-
-export function envelopeWriter(name: string, table: Table, writeRow: RowWriter): EventWriter {
-  const writeSource = sourceWriter(name, table);
-  const writeImage = (out: ByteWriter, row: Row | undefined): void =>
-    row ? writeRow(out, row) : out.literal(NULL_TEXT);
-  return (out, event) => {
-    out.literal(BEFORE);
-    writeImage(out, event.before);
-    out.literal(AFTER);
-    writeImage(out, event.after);
-    out.literal(SOURCE);
-    writeSource(out, event);
-    out.literal(ending(event.op, event.now));
-  };
-}
-
-const endings = new Map<Op, Literal>();
-let endingsTime = 0;
-
-/** The rest of an envelope, which is the same for a millisecond. */
-function ending(op: Op, now: number): Literal {
-  if (now !== endingsTime) endings.clear();
-  endingsTime = now;
-  let text = endings.get(op);
-  if (!text) {
-    text = new Literal(`,"transaction":null,"op":"${op}","ts_ms":${now},"ts_us":${now}000,"ts_ns":${now}000000}`);
-    endings.set(op, text);
-  }
-  return text;
 }

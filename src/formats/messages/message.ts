@@ -1,5 +1,5 @@
 import type { Change } from '../../change/change.ts';
-import type { Row } from '../../change/row.ts';
+import { UNSENT, type Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import type { ByteWriter, Literal } from '../byte-writer.ts';
 
@@ -27,11 +27,19 @@ export interface Placement {
 export interface Encoder {
   /** Absent if the rows themselves choose their topics. */
   topicOf(table: Table): string | undefined;
-  encode(changes: readonly Change[], outlet: Outlet): void;
+  /** `midTransaction`: more changes of the last transaction will follow. */
+  encode(changes: readonly Change[], outlet: Outlet, midTransaction?: boolean): void;
+  /** It counts each transaction's events, so it must get all of one, and be told where it ends. */
+  readonly seesCommits: boolean;
+  /** How often to call `heartbeat`, if at all. */
+  readonly heartbeatMs: number | undefined;
+  heartbeat(outlet: Outlet): void;
 }
 
 /** Debezium's letters: create, update, delete, read, truncate. */
 export type Op = 'c' | 'u' | 'd' | 'r' | 't';
+
+export const OPS = { insert: 'c', update: 'u', delete: 'd', read: 'r', truncate: 't' } as const;
 
 /** One envelope's worth of a change. A key change makes two. */
 export interface Event {
@@ -65,3 +73,8 @@ export const HEADERS = {
   /** On the create of a key change. */
   oldKey: '__debezium.oldkey',
 } as const;
+
+/** The content of the `unsent` header. */
+export function unsentColumns({ table, after }: Change): string {
+  return JSON.stringify(table.columns.filter((_, column) => after!.start(column) === UNSENT).map(({ name }) => name));
+}

@@ -1,101 +1,101 @@
 import type { Table } from '../../change/table.ts';
 import { QUOTE } from '../ascii.ts';
 import { Literal, type ByteWriter } from '../byte-writer.ts';
+import { constant, datum, struct, type Datum, type EventWriter } from '../connect/datum.ts';
+import { logical, optional, type Schema } from '../connect/schema.ts';
 import { NULL_TEXT } from '../json/write-value.ts';
-import type { Event } from './message.ts';
 import { commitTime, Numeral } from './numeral.ts';
-
-export type EventWriter = (out: ByteWriter, event: Event) => void;
 
 /** What `source.version` says: the Debezium release whose layout this is, and who wrote it. */
 export const SOURCE_VERSION = '3.7.1.Tailrace';
 
-const json = JSON.stringify;
-const NANOS = new Literal(',"ts_ns":');
+export const STRING: Schema = { type: 'string' };
+export const INT64: Schema = { type: 'int64' };
+
+const SNAPSHOT: Schema = {
+  ...logical('string', 'data.Enum', {
+    allowed: 'true,first,first_in_data_collection,last_in_data_collection,last,false,incremental',
+  }),
+  optional: true,
+  default: '"false"',
+};
+
 const position = new Numeral();
+const writeOffset: EventWriter = (out, { change }) => position.write(out, change.offset);
+const writeMicros: EventWriter = (out, { change }) => commitTime.write(out, change.transaction.time);
+export const writeCommitMillis: EventWriter = (out, { change }) => commitTime.writeMillis(out, change.transaction.time);
 
-/** Writes the envelope's `source` object. `name` is the topic prefix. */
-export function sourceWriter(name: string, table: Table): EventWriter {
-  const head = new Literal(
-    `{"version":"${SOURCE_VERSION}","connector":"${table.dialect}","name":${json(name)},"ts_ms":`,
-  );
-  const writeRest = table.dialect === 'postgresql' ? postgresWriter(table) : binlogWriter(table);
-  return (out, event) => {
-    out.literal(head);
-    commitTime.writeMillis(out, event.change.transaction.time);
-    writeRest(out, event);
+const writeNanos: EventWriter = (out, { change: { transaction } }) => {
+  commitTime.write(out, transaction.time);
+  if (transaction.time !== 0) out.ascii('000');
+};
+
+/** The envelope's `source`. `name` is the topic prefix. */
+export function sourceBlock(name: string, table: Table, snapshot: 'true' | 'false' | null): Datum {
+  const isPostgres = table.dialect === 'postgresql';
+  const fields = {
+    version: constant(STRING, SOURCE_VERSION),
+    connector: constant(STRING, table.dialect),
+    name: constant(STRING, name),
+    ts_ms: datum(INT64, writeCommitMillis),
+    snapshot: constant(SNAPSHOT, snapshot),
+    db: constant(STRING, isPostgres ? table.database : table.schema),
+    sequence: isPostgres
+      ? datum(optional(STRING), '"[', writePreviousCommit, ',\\"', writeOffset, '\\"]"')
+      : constant(optional(STRING), null),
+    ts_us: datum(optional(INT64), writeMicros),
+    ts_ns: datum(optional(INT64), writeNanos),
+    ...(isPostgres ? postgresFields(table) : binlogFields(table)),
+  };
+  return struct({ name: `io.debezium.connector.${table.dialect}.Source`, version: 1 }, Object.entries(fields));
+}
+
+const ESCAPED_QUOTE = new Literal('\\"');
+
+const writePreviousCommit: EventWriter = (out, { change: { transaction } }) => {
+  if (transaction.previous === undefined) return out.literal(NULL_TEXT);
+  out.literal(ESCAPED_QUOTE);
+  out.ascii(transaction.previous);
+  out.literal(ESCAPED_QUOTE);
+};
+
+function postgresFields(table: Table): Record<string, Datum> {
+  return {
+    schema: constant(STRING, table.schema),
+    // Logical messages come in a table with no schema.
+    table: constant(STRING, table.schema && table.name),
+    txId: datum(optional(INT64), (out, { change }) => out.ascii(change.transaction.id || 'null')),
+    lsn: datum(optional(INT64), writeOffset),
+    xmin: constant(optional(INT64), null),
+    origin: constant(optional(STRING), null),
+    origin_lsn: constant(optional(INT64), null),
   };
 }
 
-function postgresWriter(table: Table): EventWriter {
-  const sequence = (snapshot: boolean, previous: string): Literal =>
-    new Literal(`,"snapshot":"${snapshot}","db":${json(table.database)},"sequence":"[${previous}\\"`);
-  const [copied, first, later] = [sequence(true, 'null,'), sequence(false, 'null,'), sequence(false, '\\"')];
-  const between = new Literal('\\",\\"');
-  const micros = new Literal('\\"]","ts_us":');
-  const names = new Literal(`000,"schema":${json(table.schema)},"table":${json(table.name)},"txId":`);
-  const lsn = new Literal(',"lsn":');
-  const tail = new Literal(',"xmin":null,"origin":null,"origin_lsn":null}');
-
-  return (out, { op, change: { transaction, offset } }) => {
-    if (transaction.previous === undefined) out.literal(op === 'r' ? copied : first);
-    else {
-      out.literal(later);
-      out.ascii(transaction.previous);
-      out.literal(between);
-    }
-    position.write(out, offset);
-    out.literal(micros);
-    writeFineTimes(out, transaction.time);
-    out.literal(names);
-    if (transaction.id === '') out.literal(NULL_TEXT);
-    else out.ascii(transaction.id);
-    out.literal(lsn);
-    position.write(out, offset);
-    out.literal(tail);
+function binlogFields(table: Table): Record<string, Datum> {
+  let file = { name: '', json: new Literal('""') };
+  return {
+    table: constant(optional(STRING), table.name),
+    server_id: datum(INT64, (out, { change }) => out.integer(change.transaction.binlog?.serverId ?? 0)),
+    gtid: datum(optional(STRING), (out, { change }) => writeGtid(out, change.transaction.id)),
+    file: datum(STRING, (out, { change }) => {
+      const name = change.transaction.binlog?.file ?? '';
+      if (name !== file.name) file = { name, json: new Literal(JSON.stringify(name)) };
+      out.literal(file.json);
+    }),
+    pos: datum(INT64, writeOffset),
+    row: datum({ type: 'int32' }, (out, { change }) => out.integer(change.rowInEvent ?? 0)),
+    thread: datum(optional(INT64), (out, { change: { transaction } }) => {
+      if (transaction.binlog?.thread === undefined) out.literal(NULL_TEXT);
+      else out.integer(transaction.binlog.thread);
+    }),
+    query: constant(optional(STRING), null),
   };
 }
 
-function binlogWriter(table: Table): EventWriter {
-  const micros = (snapshot: boolean): Literal =>
-    new Literal(`,"snapshot":"${snapshot}","db":${json(table.schema)},"sequence":null,"ts_us":`);
-  const [copied, streamed] = [micros(true), micros(false)];
-  const names = new Literal(`000,"table":${json(table.name)},"server_id":`);
-  const [gtid, row, thread] = [new Literal(',"gtid":'), new Literal(',"row":'), new Literal(',"thread":')];
-  const tail = new Literal(',"query":null}');
-  let file: { name: string; text: Literal } | undefined;
-
-  return (out, { op, change: { transaction, offset, rowInEvent } }) => {
-    const { binlog } = transaction;
-    out.literal(op === 'r' ? copied : streamed);
-    writeFineTimes(out, transaction.time);
-    out.literal(names);
-    out.integer(binlog?.serverId ?? 0);
-    out.literal(gtid);
-    if (transaction.id === '') out.literal(NULL_TEXT);
-    else {
-      out.byte(QUOTE);
-      out.ascii(transaction.id);
-      out.byte(QUOTE);
-    }
-    const name = binlog?.file ?? '';
-    if (file?.name !== name) file = { name, text: new Literal(`,"file":${json(name)},"pos":`) };
-    out.literal(file.text);
-    position.write(out, offset);
-    out.literal(row);
-    out.integer(rowInEvent ?? 0);
-    out.literal(thread);
-    if (binlog?.thread === undefined) out.literal(NULL_TEXT);
-    else out.integer(binlog.thread);
-    out.literal(tail);
-  };
-}
-
-/** Writes all of `1700000000000000,"ts_ns":1700000000000000000` but the last three zeros. */
-function writeFineTimes(out: ByteWriter, time: number): void {
-  commitTime.write(out, time);
-  out.literal(NANOS);
-  // JSON allows no leading zeros.
-  if (time === 0) out.ascii('0.');
-  else commitTime.write(out, time);
+function writeGtid(out: ByteWriter, gtid: string): void {
+  if (gtid === '') return out.literal(NULL_TEXT);
+  out.byte(QUOTE);
+  out.ascii(gtid);
+  out.byte(QUOTE);
 }
