@@ -5,6 +5,7 @@ import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { stringify } from 'node:querystring';
 import { fileURLToPath } from 'node:url';
 import { afterExit } from '../../src/app/demo/after-exit.ts';
 import { freePort } from '../../src/app/demo/free-port.ts';
@@ -37,10 +38,14 @@ export const startShared = startClickHouse;
 export const sharedClickHouse = async () => ({ url: await sharedUrl('clickhouse') });
 
 /** Runs one statement, and returns what the server printed. */
-export async function clickHouseQuery(serverUrl: string, body: string | Buffer) {
+export async function clickHouseQuery(serverUrl: string, body: string | Buffer, settings: object = {}) {
   const { origin, username, password } = new URL(serverUrl);
   const credentials = btoa(decodeURIComponent(`${username || 'default'}:${password}`));
-  const response = await fetch(origin, { method: 'POST', body, headers: { authorization: `Basic ${credentials}` } });
+  const response = await fetch(`${origin}/?${stringify({ ...settings })}`, {
+    method: 'POST',
+    body,
+    headers: { authorization: `Basic ${credentials}` },
+  });
   const text = await response.text();
   if (!response.ok) throw new Error(text);
   return text;

@@ -20,7 +20,7 @@ const CREATE = `
     flow text, lane text, epoch bigint NOT NULL, format int NOT NULL DEFAULT ${FORMAT}, PRIMARY KEY (flow, lane));
   CREATE TABLE IF NOT EXISTS tailrace.replica_tables (
     target text PRIMARY KEY, flow text NOT NULL, table_oid oid NOT NULL, storage oid NOT NULL, layout json NOT NULL,
-    key_constraint text);
+    key_constraint text, generation int NOT NULL);
   CREATE TABLE IF NOT EXISTS tailrace.parked_changes (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, parked_at timestamptz NOT NULL DEFAULT now(), flow text NOT NULL,
     source_table text NOT NULL, operation text NOT NULL, key text NOT NULL, reason text NOT NULL, before json, after json);

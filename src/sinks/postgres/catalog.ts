@@ -32,6 +32,8 @@ export interface Registration {
   readonly layout: Table;
   /** Absent where the key's index is the user's. */
   readonly keyConstraint: string | null;
+  /** Raised by each change that leaves the rows in need of a copy. */
+  readonly generation: number;
 }
 
 const COLUMNS = `
@@ -64,7 +66,7 @@ export async function inspect(client: pg.Client, target: string): Promise<Target
 
 export async function registrationOf(client: pg.Client, target: string): Promise<Registration | undefined> {
   const { rows } = await client.query<Registration>(
-    `SELECT flow, table_oid::text AS oid, storage::text, layout, key_constraint AS "keyConstraint"
+    `SELECT flow, table_oid::text AS oid, storage::text, layout, key_constraint AS "keyConstraint", generation
      FROM tailrace.replica_tables WHERE target = $1`,
     [target],
   );
@@ -73,9 +75,9 @@ export async function registrationOf(client: pg.Client, target: string): Promise
 
 export async function register(client: pg.Client, target: string, entry: Registration): Promise<void> {
   await client.query(
-    `INSERT INTO tailrace.replica_tables VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (target)
-     DO UPDATE SET (flow, table_oid, storage, layout, key_constraint) = ($2, $3, $4, $5, $6)`,
-    [target, entry.flow, entry.oid, entry.storage, JSON.stringify(entry.layout), entry.keyConstraint],
+    `INSERT INTO tailrace.replica_tables VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (target)
+     DO UPDATE SET (flow, table_oid, storage, layout, key_constraint, generation) = ($2, $3, $4, $5, $6, $7)`,
+    [target, entry.flow, entry.oid, entry.storage, JSON.stringify(entry.layout), entry.keyConstraint, entry.generation],
   );
 }
 

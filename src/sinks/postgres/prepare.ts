@@ -40,18 +40,16 @@ export async function prepareTable(
     settings.log,
   );
   const { oid, storage, columns } = await migration.run();
-  await register(client, name, {
-    flow: settings.flow,
-    oid,
-    storage,
-    layout: table,
-    keyConstraint: migration.keyConstraint,
-  });
-
-  const empty = !(await client.query(`SELECT FROM ${name} LIMIT 1`)).rowCount;
   const untouched = known ? known.storage === existing?.storage : previous === undefined;
   const stale = untouched ? migration.stale : 'its replica was replaced, truncated or rewritten';
-  return { target: { identity: oid, empty, truncates: true, stale }, writer: new TableWriter(name, table, columns) };
+  // As part of the identity, the need for a copy outlives a crash that comes before the pipeline has noted it.
+  const generation = (known?.generation ?? 0) + (stale ? 1 : 0);
+  const { keyConstraint } = migration;
+  await register(client, name, { flow: settings.flow, oid, storage, layout: table, keyConstraint, generation });
+
+  const empty = !(await client.query(`SELECT FROM ${name} LIMIT 1`)).rowCount;
+  const target = { identity: `${oid}/${generation}`, empty, truncates: true, stale };
+  return { target, writer: new TableWriter(name, table, columns) };
 }
 
 async function createTable(client: pg.Client, schema: string, name: string, table: Table): Promise<void> {
