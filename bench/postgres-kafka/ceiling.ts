@@ -7,7 +7,9 @@ import type { BenchDatabase } from '../shared/postgres.ts';
 
 const HEADER_BYTES = 5;
 const XLOG_DATA_HEADER_BYTES = 25;
-const [COPY_DATA, ERROR_RESPONSE, XLOG_DATA, INSERT] = Buffer.from('dEwI');
+const [COPY_DATA, ERROR_RESPONSE, XLOG_DATA] = Buffer.from('dEw');
+/** pgoutput's insert, update and delete. */
+const ROW_MESSAGES = [...Buffer.from('IUD')];
 /** Resting whenever the socket is empty lets the kernel merge the walsender's small writes. */
 const REST_MS = 10;
 const FULL_READ_BYTES = 65536;
@@ -31,15 +33,14 @@ export async function walsenderRate(db: BenchDatabase, rows: number) {
   for await (const chunk of socket) {
     const bytes = Buffer.concat([rest, chunk]);
     let at = 0;
-    for (
-      let end;
-      at + HEADER_BYTES <= bytes.length && (end = at + 1 + bytes.readInt32BE(at + 1)) <= bytes.length;
-      at = end
-    ) {
-      if (bytes[at] === ERROR_RESPONSE) throw new Error(bytes.toString('utf8', at + HEADER_BYTES, end));
-      const isChange = bytes[at] === COPY_DATA && bytes[at + HEADER_BYTES] === XLOG_DATA;
-      if (isChange && bytes[at + HEADER_BYTES + XLOG_DATA_HEADER_BYTES] === INSERT && seen++ === 0)
+    while (at + HEADER_BYTES <= bytes.length) {
+      const [body, end] = [at + HEADER_BYTES, at + 1 + bytes.readInt32BE(at + 1)];
+      if (end > bytes.length) break;
+      if (bytes[at] === ERROR_RESPONSE) throw new Error(bytes.toString('utf8', body, end));
+      const isWal = bytes[at] === COPY_DATA && bytes[body] === XLOG_DATA;
+      if (isWal && ROW_MESSAGES.includes(bytes[body + XLOG_DATA_HEADER_BYTES]!) && seen++ === 0)
         start = performance.now();
+      at = end;
     }
     if (seen >= rows) return rows / ((performance.now() - start) / 1000);
     rest = bytes.subarray(at);
