@@ -14,6 +14,8 @@ export interface Source {
   /** Checks and sets up the source, then takes its lock. Throws `busy` if another process holds it. */
   lock(signal: AbortSignal): Promise<Reader>;
   isLocked(): Promise<boolean>;
+  /** How much log the server keeps for this sink's sake. */
+  retainedBytes?(): Promise<number | undefined>;
   /** Returns a position after all that is committed now. Whoever reads this source will yield a marker at or after it. */
   mark(): Promise<Positions>;
   reached(at: Positions, goal: Positions): boolean;

@@ -1,0 +1,71 @@
+import { qualifiedName } from '../../change/table.ts';
+import { TailraceError } from '../../change/error.ts';
+import type { Query } from '../../clients/postgres-session.ts';
+import type { Capture } from './capture.ts';
+import { CATALOG_VERSION } from './catalog.ts';
+import type { Definition } from './definition.ts';
+import { writeMarker } from './markers.ts';
+import { readServer, serverFaults } from './preflight.ts';
+
+interface Live {
+  readonly definitions: ReadonlyMap<string, Definition>;
+  readonly publicationOid: string;
+  /** Once the stream is here, it has passed all the DDL that these definitions show. */
+  readonly lsn: bigint;
+}
+
+/** The captured tables as the catalog has them now. DDL is not in the log, so it has to be looked for. */
+export class CatalogWatch {
+  readonly query: Query;
+  readonly #capture: Capture;
+  #live: Live | undefined;
+  #version = '';
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(query: Query, capture: Capture) {
+    this.query = query;
+    this.#capture = capture;
+  }
+
+  /** A new object after each change, in which unchanged definitions stay the same objects. */
+  get live(): Live {
+    return this.#live!;
+  }
+
+  /** Resolves once `live` shows all DDL that was visible at the call. */
+  refresh(): Promise<void> {
+    const done = this.#turn.then(() => this.#refresh());
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  async #refresh(): Promise<void> {
+    const [row] = await this.query<{ version: string }>(
+      `SELECT ${CATALOG_VERSION} || current_setting('synchronous_standby_names') AS version`,
+    );
+    if (row!.version === this.#version) return;
+    const server = await readServer(this.query);
+    for (const fault of serverFaults(server)) throw fault;
+    const { publicationOid, definitions } = await this.#capture.update(server);
+    if (this.#live && publicationOid !== this.#live.publicationOid) {
+      throw new TailraceError('unavailable', `Publication ${this.#capture.publication} was replaced.`);
+    }
+
+    const unchanged = definitions.map((definition) => {
+      const old = this.#live?.definitions.get(qualifiedName(definition));
+      return JSON.stringify({ ...old, horizon: undefined }) === JSON.stringify(definition) ? old : undefined;
+    });
+    if (unchanged.length !== this.#live?.definitions.size || unchanged.includes(undefined)) {
+      const { lsn, xid } = await writeMarker(this.query, 'head');
+      const all = definitions.map((definition, index) => unchanged[index] ?? { ...definition, horizon: xid });
+      this.#live = {
+        definitions: new Map(all.map((one) => [qualifiedName(one), one])),
+        publicationOid,
+        lsn: BigInt(lsn),
+      };
+      // The stream may have passed the first marker before it could know why, so a second one wakes it.
+      await writeMarker(this.query, 'head');
+    }
+    this.#version = row!.version;
+  }
+}

@@ -1,0 +1,45 @@
+import type { FlowContext } from '../../change/context.ts';
+import { isTransient } from '../../change/error.ts';
+import type { Source } from '../../change/source.ts';
+import { PostgresSession } from '../../clients/postgres-session.ts';
+import { writeMarker } from './markers.ts';
+import type { Options } from './options.ts';
+import { reached, toPositions } from './position.ts';
+import { dropPublication } from './publication.ts';
+import { PostgresReader } from './reader.ts';
+import { defaultName, dropSlot, readSlot } from './slot.ts';
+
+export { setupSql } from './setup-sql.ts';
+
+/** Our markers need no standby, and changing a publication must not queue behind a long lock. */
+const SETTINGS = `SET synchronous_commit = local; SET lock_timeout = '5s'; SET jit = off`;
+
+export function createSource(options: Options, context: FlowContext): Source {
+  const session = new PostgresSession(options.url, SETTINGS);
+  const { query } = session;
+  const slot = options.slot ?? defaultName(context);
+  return {
+    async lock(signal) {
+      const reader = new PostgresReader(session, options, context);
+      try {
+        await reader.lock(signal);
+        return reader;
+      } catch (error) {
+        await reader.release(!isTransient(error));
+        throw error;
+      }
+    },
+    isLocked: async () => ((await readSlot(query, slot))?.activePid ?? null) !== null,
+    retainedBytes: async () => (await readSlot(query, slot))?.retained,
+    mark: async () => toPositions({ lsn: (await writeMarker(query, 'mark')).lsn }),
+    reached,
+    async teardown() {
+      const publication = defaultName(context);
+      return [
+        ...((await dropSlot(query, slot)) ? [`slot ${slot}`] : []),
+        ...((await dropPublication(query, publication)) ? [`publication ${publication}`] : []),
+      ];
+    },
+    close: async () => session.close(),
+  };
+}

@@ -1,0 +1,210 @@
+import type { Change, Operation, Transaction } from '../../change/change.ts';
+import { TailraceError } from '../../change/error.ts';
+import type { Row } from '../../change/row.ts';
+import { MARKER_PREFIX, type MarkerKind } from './markers.ts';
+import { readLsn, type Lsn, type Progress } from './position.ts';
+import { readRelation, type Relation, type TupleReader } from './relation.ts';
+
+// https://www.postgresql.org/docs/current/protocol-logicalrep-message-formats.html, protocol version 1
+const BEGIN = 0x42;
+const COMMIT = 0x43;
+const INSERT = 0x49;
+const UPDATE = 0x55;
+const DELETE = 0x44;
+const TRUNCATE = 0x54;
+const RELATION = 0x52;
+const TYPE = 0x59;
+const ORIGIN = 0x4f;
+const MESSAGE = 0x4d;
+/** PostgreSQL 18 can send this although no transaction was streamed. */
+const STREAM_ABORT = 0x41;
+const NEW_TUPLE = 0x4e;
+
+const POSTGRES_EPOCH_MICROS = Date.UTC(2000, 0) * 1000;
+
+function readTime(bytes: Buffer, at: number): number {
+  return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4) + POSTGRES_EPOCH_MICROS;
+}
+
+/** Turns pgoutput messages into changes, leaving out those that `from` has passed. */
+export class Decoder {
+  /** The relation that must be bound before `decode` can take its message. */
+  unbound: Relation | undefined;
+  /** The strongest marker since this was last cleared. */
+  marker: MarkerKind | undefined;
+  /** Every transaction that commits before this has been decoded. */
+  lsn: Lsn;
+  /** The last transaction that was sent again, although `from` had passed it. */
+  replayed: Transaction | undefined;
+  /** True until the server has come as far as `from`. */
+  replaying: boolean = true;
+
+  readonly #from: Progress;
+  readonly #onTransaction: (xid: number) => void;
+  readonly #relations = new Map<number, Relation>();
+  /** `null` for a relation that is not captured. */
+  readonly #readers = new Map<number, TupleReader | null>();
+  #announced: Relation[] = [];
+  #changes: Change[] = [];
+  /** How many of `#changes` belong to finished transactions. */
+  #committed = 0;
+  #last: Progress['last'];
+  #previousEnd: string | undefined;
+  #open: Transaction | undefined;
+  #ordinal = 0;
+  #firstWanted = 0;
+
+  constructor(from: Progress, onTransaction: (xid: number) => void) {
+    this.#from = from;
+    this.#onTransaction = onTransaction;
+    this.#last = from.last;
+    this.lsn = BigInt(from.lsn);
+  }
+
+  get inTransaction(): boolean {
+    return this.#open !== undefined;
+  }
+
+  get hasCommitted(): boolean {
+    return this.#committed > 0;
+  }
+
+  get xid(): number {
+    return Number(this.#open?.id);
+  }
+
+  /** Returns false, having done nothing, if it needs `unbound` to be bound. */
+  decode(bytes: Buffer, at: number, offset: Lsn): boolean {
+    const type = bytes[at++];
+    if (type === INSERT || type === UPDATE || type === DELETE) return this.#row(type, bytes, at, offset);
+    if (type === TRUNCATE) return this.#truncate(bytes, at, offset);
+    if (type === BEGIN) this.#begin(bytes, at);
+    else if (type === COMMIT) this.#commit(bytes, at);
+    else if (type === RELATION) this.#relation(readRelation(bytes, at));
+    else if (type === MESSAGE) this.#message(bytes, at);
+    else if (type !== TYPE && type !== ORIGIN && type !== STREAM_ABORT) {
+      throw new TailraceError('undecodable', `PostgreSQL sent a pgoutput message of the unknown type ${type}.`);
+    }
+    return true;
+  }
+
+  /** How many microseconds after the latest transaction's commit the server's clock showed the time at `at`. */
+  delay(bytes: Buffer, at: number): number {
+    return readTime(bytes, at) - ((this.#open ?? this.#last)?.time ?? 0);
+  }
+
+  /** The server has nothing for us before `lsn`. */
+  keepalive(lsn: Lsn): void {
+    if (this.#open || lsn < this.lsn) return;
+    this.lsn = lsn;
+    this.replaying = false;
+  }
+
+  bind(relation: Relation, reader: TupleReader | null): void {
+    this.#readers.set(relation.oid, reader);
+    this.unbound = undefined;
+  }
+
+  unbindAll(): void {
+    this.#readers.clear();
+  }
+
+  /** Hands over the changes of the finished transactions and, with `evenOpen`, those of the open one. */
+  take(evenOpen: boolean): { changes: Change[]; progress: Progress } {
+    const changes = this.#changes;
+    this.#changes = evenOpen ? [] : changes.splice(this.#committed);
+    this.#committed = 0;
+    const passed = Math.max(this.#ordinal, this.#firstWanted);
+    const partial = evenOpen && this.#open ? { commit: this.#open.commit, changes: passed } : undefined;
+    const last = this.#last && { commit: this.#last.commit, time: this.#last.time };
+    return { changes, progress: { lsn: String(this.lsn), last, partial } };
+  }
+
+  #begin(bytes: Buffer, at: number): void {
+    const lsn = readLsn(bytes, at);
+    const commit = String(lsn);
+    const time = readTime(bytes, at + 8);
+    const xid = bytes.readUInt32BE(at + 16);
+    this.#open = { id: String(xid), commit, time, previous: this.#previousEnd };
+    this.#ordinal = 0;
+    this.replaying &&= lsn < this.lsn;
+    if (this.replaying) {
+      this.replayed = this.#open;
+      this.#firstWanted = Infinity;
+    } else {
+      this.#firstWanted = commit === this.#from.partial?.commit ? this.#from.partial.changes : 0;
+      this.#onTransaction(xid);
+    }
+  }
+
+  #commit(bytes: Buffer, at: number): void {
+    const end = readLsn(bytes, at + 9);
+    this.#previousEnd = String(end);
+    if (!this.replaying) {
+      this.lsn = end;
+      this.#last = this.#open;
+      this.#committed = this.#changes.length;
+    }
+    this.#open = undefined;
+  }
+
+  #relation(relation: Relation): void {
+    // A root is announced again with each partition, before we may have acted on the last.
+    relation.hasNarrowLeaf = this.#relations.get(relation.oid)?.hasNarrowLeaf ?? false;
+    this.#relations.set(relation.oid, relation);
+    this.#readers.delete(relation.oid);
+    this.#announced.push(relation);
+  }
+
+  #message(bytes: Buffer, at: number): void {
+    const prefixEnd = bytes.indexOf(0, at + 9);
+    if (this.replaying || bytes.toString('latin1', at + 9, prefixEnd) !== MARKER_PREFIX) return;
+    const isMark = bytes.toString('latin1', prefixEnd + 5, prefixEnd + 9) === 'mark';
+    this.marker = isMark ? 'mark' : (this.marker ?? 'head');
+  }
+
+  #row(type: number, bytes: Buffer, at: number, offset: Lsn): boolean {
+    if (this.#announced.length > 0) {
+      const [root, leaf] = this.#announced;
+      if (leaf && leaf.identity !== 'f') root!.hasNarrowLeaf = true;
+      this.#announced = [];
+    }
+    const reader = this.#ordinal < this.#firstWanted ? null : this.#readerOf(bytes.readUInt32BE(at));
+    if (reader === undefined) return false;
+    if (reader) {
+      at += 4;
+      let before: Row | undefined;
+      if (bytes[at] !== NEW_TUPLE) {
+        before = reader.readOld(bytes, at + 1);
+        at = reader.end;
+      }
+      const after = type === DELETE ? undefined : reader.readNew(bytes, at + 1, before);
+      this.#add(type === INSERT ? 'insert' : type === UPDATE ? 'update' : 'delete', reader, before, after, offset);
+    }
+    this.#ordinal++;
+    return true;
+  }
+
+  #truncate(bytes: Buffer, at: number, offset: Lsn): boolean {
+    this.#announced = [];
+    const readers = Array.from({ length: bytes.readUInt32BE(at) }, (_, index) =>
+      this.#ordinal + index < this.#firstWanted ? null : this.#readerOf(bytes.readUInt32BE(at + 5 + 4 * index)),
+    );
+    if (readers.includes(undefined)) return false;
+    for (const reader of readers) {
+      if (reader) this.#add('truncate', reader, undefined, undefined, offset);
+      this.#ordinal++;
+    }
+    return true;
+  }
+
+  #readerOf(oid: number): TupleReader | null | undefined {
+    const reader = this.#readers.get(oid);
+    if (reader === undefined) this.unbound = this.#relations.get(oid);
+    return reader;
+  }
+
+  #add(op: Operation, { table }: TupleReader, before: Row | undefined, after: Row | undefined, offset: Lsn): void {
+    this.#changes.push({ op, table, before, after, transaction: this.#open!, ordinal: this.#ordinal, offset });
+  }
+}

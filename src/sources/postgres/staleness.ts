@@ -1,0 +1,48 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Selection } from '../../change/selection.ts';
+import type { Staleness } from '../../change/source.ts';
+import { cursorOver } from './block-ranges.ts';
+import { isExcluded, type Attribute, type Definition } from './definition.ts';
+
+const copy = (reason: string): Staleness => ({ reason, remedy: 'copy' });
+const repair = (reason: string): Staleness => ({ reason, remedy: 'repair' });
+
+/** Whether going from one definition to the next can have changed rows, of which the log then says nothing. */
+export function stalenessOf(old: Definition, now: Definition, selection: Selection): Staleness | undefined {
+  if (old.oid !== now.oid) return copy('another table took its name');
+  if (old.membership !== now.membership) return copy('it was out of the publication for a time');
+  if (!isDeepStrictEqual(old.key, now.key)) return copy('its key changed');
+
+  const before = new Map(old.columns.map((column) => [column.number, column]));
+  const added = now.columns.filter((column) => !before.has(column.number));
+  const dropped = now.width - now.columns.length > old.width - old.columns.length;
+  // The log knows columns by name alone, so it may have been speaking of the dropped one.
+  if (dropped && added.length > 0) return copy('columns were both dropped and added');
+
+  const storageBefore = new Map(old.leaves.map((leaf) => [leaf.oid, leaf.storage]));
+  const rewritten = now.leaves.some((leaf) => (storageBefore.get(leaf.oid) ?? leaf.storage) !== leaf.storage);
+  const captured = now.columns.filter((column) => !isExcluded(now, column, selection));
+  for (const column of captured) {
+    const reason = columnChange(before.get(column.number), column, rewritten);
+    if (reason) return copy(`column ${column.name} ${reason}`);
+  }
+
+  // A rewrite with USING, or for a volatile default, looks just like VACUUM FULL beside some harmless DDL.
+  if (rewritten && captured.some((column) => column.version !== before.get(column.number)?.version)) {
+    return repair('it was rewritten');
+  }
+  if (rewritten && now.partitioned) return repair('a partition was rewritten or truncated');
+  const attached = now.leaves.filter((leaf) => !storageBefore.has(leaf.oid));
+  if (now.leaves.length - attached.length < old.leaves.length) return repair('a partition was detached or dropped');
+  if (attached.length > 0) return { ...copy('a partition was attached'), cursor: cursorOver(attached) };
+  return undefined;
+}
+
+function columnChange(old: Attribute | undefined, now: Attribute, rewritten: boolean): string | undefined {
+  if (!old) return now.filledIn || now.generated ? 'was added with a value' : undefined;
+  const retyped = old.typeOid !== now.typeOid || old.typmod !== now.typmod;
+  if (retyped && (rewritten || old.type.kind !== now.type.kind)) return 'changed its type';
+  if (now.generated === 'v' && old.version !== now.version) return 'changed its expression';
+  const reworded = Object.entries(old.wording).some(([oid, text]) => (now.wording[oid] ?? text) !== text);
+  return reworded ? 'has a type whose labels or fields changed' : undefined;
+}
