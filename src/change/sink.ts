@@ -30,6 +30,8 @@ export interface Sink {
   readonly acceptsKeyless: boolean;
   /** Whether a change must be visible to queries on the source before the sink gets it. */
   readonly needsVisible: boolean;
+  /** Whether it is told of every source commit, by a write with no changes if need be, and resumes only after one. */
+  readonly seesCommits?: boolean;
   readonly store: CheckpointStore;
   /** Raises the epoch of these lanes above every earlier one. From then on, their older claims fail with `fenced`. */
   claim(lanes: readonly string[]): Promise<Claim>;
@@ -52,7 +54,7 @@ export interface Claim {
    */
   prepare(table: Table, previous: Table | undefined): Promise<Target>;
   /** Throws `rejected`, naming table, key and reason, for a row that can never be written. */
-  write(changes: readonly Change[]): Promise<void>;
+  write(changes: readonly Change[], midTransaction?: boolean): Promise<void>;
   /** Writes records to the store, if this claim still stands. It need not be all or nothing, unless atomic. */
   save(records: Records): Promise<void>;
   /** Called at a marker, after its writes and before its save: makes them visible to the sink's readers. */
@@ -62,6 +64,10 @@ export interface Claim {
    * yield deletes and older rows, in order for each key. It runs beside writes, and covers all that was saved before it.
    */
   readBack?(table: Table): AsyncIterable<readonly Change[]>;
+  /** Starts an empty target beside the one that readers use, while no write is under way. `copied` swaps them. */
+  rebuild?(table: Table): Promise<Target>;
+  /** A copy of the table has ended: called after its writes, and before the save that records it. */
+  copied?(table: Table): Promise<void>;
   /** Ends what is under way, promptly. Never throws. */
   release(): Promise<void>;
 }

@@ -1,0 +1,77 @@
+import { qualifiedName } from '../change/table.ts';
+import { copyKeyless } from './keyless-copy.ts';
+import { beforeRetry, Pace } from './pace.ts';
+import { lookUpSome } from './reread.ts';
+import type { Session } from './session.ts';
+import type { Copy, TrackedTable } from './tracked-table.ts';
+import { Window } from './window.ts';
+
+/** Copies the tables that need it, one after the other. */
+export async function copyTables(session: Session): Promise<never> {
+  for (;;) {
+    const tracked = await session.pulse.until(() => session.findBusy((one) => one.copy));
+    const copy = tracked.copy!;
+    const keyed = tracked.table.key.length > 0;
+    const complete = await (keyed ? copyRanges(session, tracked, copy) : copyKeyless(session, tracked, copy));
+    if (complete) await finish(session, tracked, copy);
+    else await beforeRetry(session);
+  }
+}
+
+/** Reads each chunk while the one before it waits for the stream and the sink. */
+async function copyRanges(session: Session, tracked: TrackedTable, copy: Copy): Promise<boolean> {
+  const pace = new Pace(session);
+  let sent = Promise.resolve(true);
+  for (let { cursor, ranged } = copy; !ranged && tracked.copy === copy; ranged = cursor === undefined) {
+    copy.begun = true;
+    const window = await Window.open(session, tracked);
+    const chunk = await session.database.readChunk(window.table, cursor, pace.chunkBytes);
+    const previous = sent;
+    const record = (): void => {
+      copy.cursor = chunk.next;
+      copy.ranged = chunk.next === undefined;
+      copy.progress = chunk.progress;
+      copy.rows += chunk.rows.length;
+    };
+    sent = window.send(chunk, record, previous);
+    // The session's end is reported by whichever await meets it first.
+    sent.catch(() => {});
+    if (!(await previous) || chunk.outdated) break;
+    await pace.after(chunk.rows.length);
+    cursor = chunk.next;
+  }
+  return sent;
+}
+
+async function finish(session: Session, tracked: TrackedTable, copy: Copy): Promise<void> {
+  await session.pulse.until(() => tracked.copy !== copy || !tracked.owesKeys(copy.age));
+  if (session.claim.copied && tracked.copy === copy) {
+    await session.delivery.drain();
+    await session.claim.copied(tracked.table);
+  }
+  if (tracked.copy !== copy) return;
+  tracked.copy = undefined;
+  if (copy.sweep && session.claim.readBack && tracked.table.key.length > 0) tracked.wantRepair(copy.age);
+  session.changed(tracked);
+  session.send([]);
+  const table = qualifiedName(tracked.table);
+  session.options.log.info({ table, rows: copy.rows }, `Copied ${table}.`);
+}
+
+/** Sends the present row of each queued key, or its delete. */
+export async function sendQueuedKeys(session: Session): Promise<never> {
+  for (;;) {
+    await session.pulse.until(() => session.findBusy((one) => one.queue.size > 0));
+    for (const tracked of [...session.busy]) {
+      if (tracked.queue.size === 0) continue;
+      const waiting = [...tracked.queue.keys()];
+      const window = await Window.open(session, tracked);
+      if (window.table !== tracked.table) continue;
+      const lookup = await lookUpSome(session, tracked, waiting);
+      const sent = await window.send(lookup, ({ unknown }) => {
+        for (const key of lookup.keys) if (!unknown.has(key)) tracked.queue.delete(key);
+      });
+      if (!sent) await beforeRetry(session);
+    }
+  }
+}

@@ -1,0 +1,190 @@
+import { setImmediate as yieldToLoop, setTimeout as sleep } from 'node:timers/promises';
+import type { Change } from '../change/change.ts';
+import { changesKey, describeKey, keyRow } from '../change/key.ts';
+import type { Row } from '../change/row.ts';
+import { qualifiedName, type Table } from '../change/table.ts';
+import { Fact, Ledger, type Difference } from './ledger.ts';
+import { copyAgain } from './news.ts';
+import { beforeRetry, Pace } from './pace.ts';
+import type { Session } from './session.ts';
+import type { Age, Observer, TrackedTable } from './tracked-table.ts';
+
+export interface TableReport {
+  readonly table: string;
+  rows: number;
+  missing: number;
+  stale: number;
+  surplus: number;
+  /** Rows that the target lacks, and may have dropped by age. */
+  unknown: number;
+  /** The first few differences. */
+  readonly examples: { kind: Difference['kind']; key: string; columns: readonly string[] }[];
+}
+
+const MAX_EXAMPLES = 20;
+/** A repair waits while this many keys are queued. */
+const MAX_QUEUED_REPAIRS = 8192;
+const MIN_REPAIR_PAUSE_MS = 250;
+
+/**
+ * Compares a table with what the sink holds, while the stream goes on. Each side is read at its own pace; a cell that the
+ * stream sets meanwhile is right by that very fact, and is left out. With `repairAge`, the keys that differ are queued.
+ */
+export async function compare(
+  session: Session,
+  tracked: TrackedTable,
+  repairAge?: Age,
+): Promise<TableReport | undefined> {
+  const name = qualifiedName(tracked.table);
+  for (;;) {
+    await session.pulse.until(() => !tracked.copy);
+    if (session.tables.get(name) !== tracked) return undefined;
+    const comparison = new Comparison(session, tracked);
+    try {
+      if (await comparison.read()) return await comparison.judge(repairAge);
+    } finally {
+      comparison.close();
+    }
+    await beforeRetry(session);
+  }
+}
+
+/** Sweeps and automatic repairs. A pause as long as the last one took keeps a run of them from hogging the source. */
+export async function repairTables(session: Session): Promise<never> {
+  for (;;) {
+    const tracked = await session.pulse.until(() => session.findBusy((one) => one.repair !== undefined && !one.copy));
+    const startedAt = performance.now();
+    tracked.repairing = tracked.repair;
+    tracked.repair = undefined;
+    session.busy.delete(tracked);
+    session.busy.add(tracked);
+    await compare(session, tracked, tracked.repairing);
+    tracked.repairing = undefined;
+    session.changed(tracked);
+    session.send([]);
+    if (tracked.repair === undefined) continue;
+    await sleep(Math.max(performance.now() - startedAt, MIN_REPAIR_PAUSE_MS), undefined, { signal: session.signal });
+  }
+}
+
+class Comparison implements Observer {
+  readonly #session: Session;
+  readonly #tracked: TrackedTable;
+  readonly #table: Table;
+  readonly #ledger: Ledger;
+  #spoiled = false;
+  #rows = 0;
+
+  constructor(session: Session, tracked: TrackedTable) {
+    this.#session = session;
+    this.#tracked = tracked;
+    this.#table = tracked.table;
+    this.#ledger = new Ledger(this.#table);
+    for (const key of tracked.queue.keys()) this.#ledger.note(Fact.rewritten, keyRow(this.#table, key));
+    tracked.observers.add(this);
+  }
+
+  observe(change: Change): void {
+    const { before, after } = change;
+    if (change.op === 'truncate') return this.spoil();
+    const replaces = change.op !== 'update' || this.#table.key.length === 0 || changesKey(change);
+    const patches = !replaces && this.#session.options.sink.unsent === 'keep' && !after!.isWhole();
+    if (before && replaces) this.#ledger.note(Fact.rewritten, before);
+    if (after) this.#ledger.note(patches ? Fact.patched : Fact.rewritten, after);
+  }
+
+  spoil(): void {
+    this.#spoiled = true;
+    this.#tracked.observers.delete(this);
+  }
+
+  /** Returns false if it must be done again. */
+  async read(): Promise<boolean> {
+    const session = this.#session;
+    await Promise.all([session.database.awaitVisible(), session.save()]);
+    await Promise.all([this.#readSource(), this.#readSink()]);
+    await session.passHead();
+    this.#tracked.observers.delete(this);
+    return !this.#spoiled;
+  }
+
+  async judge(repairAge: Age | undefined): Promise<TableReport> {
+    const table = this.#table;
+    const counts = { rows: this.#rows, missing: 0, stale: 0, surplus: 0, unknown: 0 };
+    const report: TableReport = { table: qualifiedName(table), ...counts, examples: [] };
+    for (const found of this.#ledger.differences()) {
+      const differences = found.filter(({ kind }) => kind !== 'missing' || !this.#tracked.target.forgetful);
+      report.unknown += found.length - differences.length;
+      for (const { kind, key, columns } of differences) {
+        report[kind]++;
+        if (report.examples.length < MAX_EXAMPLES)
+          report.examples.push({ kind, key: describeKey(table, key), columns });
+      }
+      if (repairAge !== undefined && differences.length > 0) await this.#repair(differences, repairAge);
+      await yieldToLoop();
+    }
+    return report;
+  }
+
+  close(): void {
+    this.spoil();
+    this.#ledger.close();
+  }
+
+  async #repair(differences: readonly Difference[], age: Age): Promise<void> {
+    const session = this.#session;
+    const tracked = this.#tracked;
+    for (const { key } of differences) {
+      if (tracked.queue.size >= MAX_QUEUED_REPAIRS) {
+        session.changed(tracked);
+        await session.pulse.until(() => tracked.queue.size < MAX_QUEUED_REPAIRS);
+      }
+      if (tracked.copy && !tracked.copy.begun) return;
+      if (this.#table.key.length === 0) return copyAgain(session, tracked, { reason: 'it differs, and has no key' });
+      tracked.enqueue(key, age);
+    }
+    session.changed(tracked);
+  }
+
+  async #readSource(): Promise<void> {
+    const { database } = this.#session;
+    const pace = new Pace(this.#session);
+    const take = async ({ rows, outdated }: { rows: readonly Row[]; outdated: boolean }): Promise<void> => {
+      if (outdated) this.spoil();
+      if (!this.#spoiled) for (const row of rows) this.#ledger.note(Fact.inSource, row);
+      this.#rows += rows.length;
+      await pace.after(rows.length);
+    };
+
+    if (this.#table.key.length === 0) {
+      const snapshot = await database.snapshot(this.#table);
+      try {
+        if (snapshot.outdated) this.spoil();
+        for await (const rows of snapshot.rows) await take({ rows, outdated: false });
+      } finally {
+        await snapshot.close();
+      }
+      return;
+    }
+    let cursor: string | undefined;
+    do {
+      const chunk = await database.readChunk(this.#table, cursor, pace.chunkBytes);
+      await take(chunk);
+      cursor = chunk.next;
+    } while (cursor !== undefined && !this.#spoiled);
+  }
+
+  async #readSink(): Promise<void> {
+    try {
+      for await (const changes of this.#session.claim.readBack!(this.#table)) {
+        if (this.#spoiled) return;
+        for (const { before, after } of changes)
+          this.#ledger.note(after ? Fact.inSink : Fact.deletedInSink, (after ?? before)!);
+      }
+    } catch (error) {
+      // The target was altered under the read.
+      if (!this.#spoiled && !this.#tracked.preparing) throw error;
+      this.spoil();
+    }
+  }
+}

@@ -1,0 +1,156 @@
+import { keyOf, type Key } from '../change/key.ts';
+import { UNSENT, type Row } from '../change/row.ts';
+import type { Table } from '../change/table.ts';
+import { BUCKETS, Spill } from './spill.ts';
+
+/** What an entry says about its key. */
+export const Fact = {
+  inSource: 0,
+  inSink: 1,
+  deletedInSink: 2,
+  /** The stream has replaced or removed the row since the comparison began. */
+  rewritten: 3,
+  /** The stream has set the cells that the entry has. */
+  patched: 4,
+} as const;
+
+type Fact = (typeof Fact)[keyof typeof Fact];
+
+export interface Difference {
+  readonly kind: 'missing' | 'stale' | 'surplus';
+  /** For a keyless table, a digest of the row. */
+  readonly key: Key;
+  readonly columns: readonly string[];
+}
+
+interface Account {
+  /** The bytes of its latest entries, at their hashes. */
+  source?: Place;
+  sink?: Place;
+  /** For a keyless table, how many more times the sink has this row. */
+  excess: number;
+  rewritten: boolean;
+  patched?: Set<number>;
+}
+
+interface Place {
+  readonly bytes: Buffer;
+  readonly at: number;
+}
+
+/** A fact, and the length of the key. */
+const HEADER_SIZE = 5;
+const UNSENT_HASH = 0;
+
+function hashOf(bytes: Buffer, start: number, end: number, seed: number): number {
+  let hash = seed;
+  for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);
+  return hash;
+}
+
+function cellHash(row: Row, column: number, seed: number): number {
+  const start = row.start(column);
+  if (start === UNSENT) return UNSENT_HASH;
+  return start < 0 ? 1 : hashOf(row.bytes, start, row.end(column), seed) || 2;
+}
+
+/** Notes a hash of each cell on either side, by key, and then finds the keys on which they disagree. */
+export class Ledger {
+  readonly #table: Table;
+  readonly #spill = new Spill();
+  /** New for each comparison, so that two values which collide once do not collide again. */
+  readonly #seed = (Math.random() * 2 ** 32) | 0;
+  readonly #hashBytes: number;
+
+  constructor(table: Table) {
+    this.#table = table;
+    this.#hashBytes = table.key.length > 0 ? 4 * table.columns.length : 0;
+  }
+
+  note(fact: Fact, row: Row): void {
+    const { key } = this.#table;
+    const own = key.length === 1;
+    const keyBytes = own ? row.bytes : Buffer.from(key.length > 0 ? keyOf(this.#table, row) : this.#digest(row));
+    const start = own ? row.start(key[0]!) : 0;
+    const end = own ? row.end(key[0]!) : keyBytes.length;
+
+    const bucket = (hashOf(keyBytes, start, end, this.#seed) >>> 8) % BUCKETS;
+    const entry = this.#spill.append(bucket, HEADER_SIZE + end - start + this.#hashBytes);
+    let at = this.#spill.at;
+    entry[at] = fact;
+    at = entry.writeUInt32LE(end - start, at + 1);
+    for (let from = start; from < end; from++) entry[at++] = keyBytes[from]!;
+    for (let column = 0; 4 * column < this.#hashBytes; column++) {
+      at = entry.writeInt32LE(cellHash(row, column, this.#seed), at);
+    }
+  }
+
+  /** A bucket's worth at a time. */
+  *differences(): Generator<Difference[]> {
+    for (let bucket = 0; bucket < BUCKETS; bucket++) {
+      const differences: Difference[] = [];
+      for (const [key, account] of this.#fold(bucket)) {
+        const difference = account.rewritten ? undefined : this.#judge(key, account);
+        if (difference) differences.push(difference);
+      }
+      yield differences;
+    }
+  }
+
+  close(): void {
+    this.#spill.close();
+  }
+
+  #digest(row: Row): string {
+    const hashes = this.#table.columns.map((_, column) => cellHash(row, column, this.#seed));
+    return Buffer.from(Int32Array.from(hashes).buffer).toString('base64');
+  }
+
+  #fold(bucket: number): Map<Key, Account> {
+    const accounts = new Map<Key, Account>();
+    for (const bytes of this.#spill.read(bucket)) {
+      for (let start = 0; start < bytes.length;) {
+        const fact = bytes[start];
+        const at = start + HEADER_SIZE + bytes.readUInt32LE(start + 1);
+        const key = bytes.toString('utf8', start + HEADER_SIZE, at);
+        start = at + this.#hashBytes;
+        let account = accounts.get(key);
+        if (!account) accounts.set(key, (account = { excess: 0, rewritten: false }));
+
+        if (fact === Fact.inSource) account.source = { bytes, at };
+        else if (fact === Fact.inSink) account.sink = { bytes, at };
+        else if (fact === Fact.deletedInSink) delete account.sink;
+        else if (fact === Fact.rewritten) account.rewritten = true;
+        else this.#patch(account, { bytes, at });
+        account.excess += Number(fact === Fact.inSink) - Number(fact === Fact.inSource);
+      }
+    }
+    return accounts;
+  }
+
+  #patch(account: Account, place: Place): void {
+    account.patched ??= new Set();
+    for (let column = 0; 4 * column < this.#hashBytes; column++) {
+      if (hashAt(place, column) !== UNSENT_HASH) account.patched.add(column);
+    }
+  }
+
+  #judge(key: Key, { source, sink, excess, patched }: Account): Difference | undefined {
+    if (this.#table.key.length === 0) {
+      return excess === 0 ? undefined : { kind: excess < 0 ? 'missing' : 'surplus', key, columns: [] };
+    }
+    // A row that was patched exists, although the update may have moved it out of the scan's way.
+    if (!sink) return source || patched ? { kind: 'missing', key, columns: [] } : undefined;
+    if (!source) return patched ? undefined : { kind: 'surplus', key, columns: [] };
+    let columns: string[] | undefined;
+    for (let column = 0; 4 * column < this.#hashBytes; column++) {
+      if (hashAt(source, column) === hashAt(sink, column) || patched?.has(column)) continue;
+      (columns ??= []).push(this.#table.columns[column]!.name);
+    }
+    return columns && { kind: 'stale', key, columns };
+  }
+}
+
+function hashAt({ bytes, at }: Place, column: number): number {
+  return bytes.readInt32LE(at + 4 * column);
+}
