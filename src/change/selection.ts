@@ -6,7 +6,8 @@ type TableName = Pick<Table, 'schema' | 'name'>;
 /** Which tables and columns a flow captures. */
 export interface Selection {
   includes(table: TableName): boolean;
-  excludes(table: TableName, column: string): boolean;
+  /** A regular expression passes over the columns of the key. */
+  excludes(table: TableName, column: string, inKey?: boolean): boolean;
   /** Throws if the config names a table or a column that is not among these, which must be all that `includes` takes. */
   check(tables: readonly (TableName & { readonly columns: readonly { readonly name: string }[] })[]): void;
 }
@@ -14,31 +15,38 @@ export interface Selection {
 export interface Patterns {
   /** Absent: all of them. */
   readonly tables?: readonly string[] | undefined;
+  readonly exclude_tables?: readonly string[] | undefined;
   readonly exclude_columns?: readonly string[] | undefined;
 }
 
 /**
  * Selects what all the layers agree on. A table is `name` or `schema.name`, a column is a table and `.column`, and `*`
- * stands for any text. Letter case does not count.
+ * stands for any text. `/…/` is a regular expression for the whole qualified name. Letter case does not count.
  */
 export function select(defaultSchema: string, ...layers: Patterns[]): Selection {
   const matcher = (pattern: string, parts: number): ((name: string) => boolean) => {
     const qualified = pattern.split('.').length < parts ? `${defaultSchema}.${pattern}` : pattern;
-    const escaped = qualified.replaceAll(/[^\w*]/g, '\\$&').replaceAll('*', '.*');
-    const expression = new RegExp(`^${escaped}$`, 'is');
+    const glob = qualified.replaceAll(/[^\w*]/g, '\\$&').replaceAll('*', '.*');
+    const expression = new RegExp(`^(?:${regularExpressionIn(pattern) ?? glob})$`, 'is');
     return (name) => expression.test(name);
   };
-  const narrowings = layers.flatMap(({ tables }) => (tables ? [tables.map((table) => matcher(table, 2))] : []));
+  const anyOf = (patterns: readonly string[], parts: number): ((name: string) => boolean) => {
+    const matchers = patterns.map((pattern) => matcher(pattern, parts));
+    return (name) => matchers.some((matches) => matches(name));
+  };
+  const narrowings = layers.flatMap(({ tables }) => (tables ? [anyOf(tables, 2)] : []));
+  const leftOut = anyOf(layers.flatMap((layer) => layer.exclude_tables ?? []), 2);
   const exclusions = layers.flatMap((layer) => layer.exclude_columns ?? []);
-  const excluders = exclusions.map((column) => matcher(column, 3));
+  const excludesColumn = anyOf(exclusions, 3);
+  const excludesKey = anyOf(exclusions.filter((pattern) => regularExpressionIn(pattern) === undefined), 3);
 
   return {
-    includes: (table) => narrowings.every((any) => any.some((matches) => matches(qualifiedName(table)))),
-    excludes: (table, column) => excluders.some((matches) => matches(`${qualifiedName(table)}.${column}`)),
+    includes: (table) => narrowings.every((matches) => matches(qualifiedName(table))) && !leftOut(qualifiedName(table)),
+    excludes: (table, column, inKey) => (inKey ? excludesKey : excludesColumn)(`${qualifiedName(table)}.${column}`),
     check(tables) {
       const names = tables.map(qualifiedName);
       const named = layers.findLast((layer) => layer.tables)?.tables ?? [];
-      const missing = named.find((table) => !table.includes('*') && !names.some(matcher(table, 2)));
+      const missing = named.filter(isExact).find((table) => !names.some(matcher(table, 2)) && !leftOut(table.includes('.') ? table : `${defaultSchema}.${table}`));
       if (missing) {
         throw new TailraceError('config', `Table ${missing} does not exist, or is not among source.tables.`, {
           remedy: `Correct the name in "tables". One without a schema is looked for in ${defaultSchema}.`,
@@ -46,8 +54,8 @@ export function select(defaultSchema: string, ...layers: Patterns[]): Selection 
       }
       // A misspelt exclusion would leak the very column that it was meant to hide.
       const columns = tables.flatMap((table) => table.columns.map(({ name }) => `${qualifiedName(table)}.${name}`));
-      const seesAllTables = layers.slice(1).every((layer) => !layer.tables);
-      for (const column of exclusions.filter((pattern) => !pattern.includes('*'))) {
+      const seesAllTables = layers.slice(1).every((layer) => !layer.tables && !layer.exclude_tables);
+      for (const column of exclusions.filter(isExact)) {
         const concernsUs = seesAllTables || names.some(matcher(column.replace(/\.[^.]*$/, ''), 2));
         if (concernsUs && !columns.some(matcher(column, 3))) {
           throw new TailraceError('config', `The excluded column ${column} is in no captured table.`, {
@@ -57,4 +65,12 @@ export function select(defaultSchema: string, ...layers: Patterns[]): Selection 
       }
     },
   };
+}
+
+export function regularExpressionIn(pattern: string): string | undefined {
+  return /^\/(.+)\/$/s.exec(pattern)?.[1];
+}
+
+function isExact(pattern: string): boolean {
+  return !pattern.includes('*') && regularExpressionIn(pattern) === undefined;
 }

@@ -57,6 +57,8 @@ export interface Claim {
   write(changes: readonly Change[], midTransaction?: boolean): Promise<void>;
   /** Writes records to the store, if this claim still stands. It need not be all or nothing, unless atomic. */
   save(records: Records): Promise<void>;
+  /** The pipeline has begun to wait for the writes under way, so a sink that lingers should send them now. */
+  hurry?(): void;
   /** Called at a marker, after its writes and before its save: makes them visible to the sink's readers. */
   settle?(): Promise<void>;
   /**

@@ -21,12 +21,11 @@ const MAX_POLL_MS = 200;
 /** Resolves once all that is committed now has arrived. It claims nothing, and fails if nobody runs the sink. */
 export async function wait(flow: Flow, signal: AbortSignal): Promise<void> {
   const { name, source, sink } = flow.options;
-  // A slot that is still to be made would not see the mark.
   let ownedAt = performance.now();
   const assertOwned = async (): Promise<boolean> => {
     const owned = await source.isLocked();
-    if (owned || isAtWork(flow)) ownedAt = performance.now();
-    if (flow.state !== 'stopped' && performance.now() - ownedAt < UNOWNED_GRACE_MS) return owned;
+    if (owned || (isAtWork(flow) && flow.state !== 'standby')) ownedAt = performance.now();
+    if ((owned || flow.state !== 'stopped') && performance.now() - ownedAt < UNOWNED_GRACE_MS) return owned;
     const last = await readRecord<ErrorRecord>(sink.store, LAST_ERROR);
     throw new TailraceError(
       'setup',
@@ -36,6 +35,7 @@ export async function wait(flow: Flow, signal: AbortSignal): Promise<void> {
       },
     );
   };
+  // A slot that is still to be made would not see the mark.
   await poll(signal, assertOwned);
   const mark = await source.mark();
   await poll(signal, async (tries) => {

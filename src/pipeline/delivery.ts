@@ -1,4 +1,4 @@
-import type { Change } from '../change/change.ts';
+import type { Change, Transaction } from '../change/change.ts';
 import type { Claim, Records } from '../change/sink.ts';
 import type { Positions } from '../change/source.ts';
 import { encodeRecord, LANES, type LaneRecord } from './checkpoint.ts';
@@ -8,9 +8,8 @@ import type { Pulse } from './pulse.ts';
 const SAVE_INTERVAL_MS = 100;
 const IDLE_SAVE_INTERVAL_MS = 10_000;
 
-/** Changes, and how the checkpoint stands once they are written. */
+/** How the checkpoint stands once some changes are written. */
 export interface Parcel {
-  readonly changes: readonly Change[];
   /** Saved before the positions, so that a position never outruns the work that it gave rise to. */
   readonly tables: Records;
   readonly positions: Positions;
@@ -25,7 +24,8 @@ interface Parts {
   readonly seesCommits: boolean;
   readonly pulse: Pulse;
   readonly signal: AbortSignal;
-  written(changes: readonly Change[]): void;
+  /** `written` resolves when the sink has them. */
+  writing(changes: readonly Change[], written: Promise<unknown>): void;
   saved(parcel: Parcel): void;
   fail(error: unknown): void;
 }
@@ -60,31 +60,29 @@ export class Delivery {
     return this.#pending < this.#parts.claim.concurrency;
   }
 
-  send(parcel: Parcel): void {
+  send(changes: readonly Change[], parcel: Parcel): void {
     const { claim, pulse, seesCommits } = this.#parts;
-    const { changes, midTransaction } = parcel;
+    const { midTransaction } = parcel;
     const writes = changes.length > 0 || (seesCommits && this.#inTransaction && !midTransaction);
     this.#inTransaction = midTransaction;
     this.#pending++;
     void this.#step(async () => {
       await pulse.until(() => this.#writing < claim.concurrency);
-      this.#writing++;
-      const write = writes && claim.write(changes, midTransaction);
-      const commit = claim.atomic && this.#note(parcel);
-      this.#written = Promise.all([this.#written, write, commit]).then(() => this.#finish(parcel));
-      this.#written.catch(this.#parts.fail);
+      const write = writes ? claim.write(changes, midTransaction) : undefined;
+      if (write) this.#parts.writing(changes, write);
+      this.#follow(write, parcel, changes.at(-1)?.transaction);
     });
   }
 
   /** Runs `work` after the writes so far, and before any later one. */
   alone<T>(work: () => Promise<T>): Promise<T> {
-    return this.#step(() => this.#written.then(work));
+    return this.#step(() => this.#hurry().then(work));
   }
 
   /** Resolves once the parcels so far are written. */
   async drain(): Promise<void> {
     await this.#started;
-    await this.#written;
+    await this.#hurry();
   }
 
   /** Resolves once the parcels so far are written, and saved as far as they can be. */
@@ -104,43 +102,59 @@ export class Delivery {
     return result;
   }
 
-  #finish(parcel: Parcel): void {
-    if (!this.#parts.claim.atomic) void this.#note(parcel);
-    this.#writing--;
-    this.#pending--;
-    this.#parts.written(parcel.changes);
-    this.#parts.pulse.notify();
+  #hurry(): Promise<void> {
+    if (this.#writing > 0) this.#parts.claim.hurry?.();
+    return this.#written;
+  }
+
+  /** Holds on to none of the changes, as a sink may take its time over many writes. */
+  #follow(write: Promise<void> | undefined, parcel: Parcel, last: Transaction | undefined): void {
+    const { claim, pulse, fail } = this.#parts;
+    this.#writing++;
+    const commit = claim.atomic && this.#note(parcel, last);
+    this.#written = Promise.all([this.#written, write, commit]).then(() => {
+      if (!claim.atomic) void this.#note(parcel, last);
+      this.#writing--;
+      this.#pending--;
+      pulse.notify();
+    });
+    this.#written.catch(fail);
   }
 
   /** Makes a parcel part of the next checkpoint, and sees that it gets saved. */
-  #note(parcel: Parcel): Promise<void> | undefined {
+  #note(parcel: Parcel, last: Transaction | undefined): Promise<void> | undefined {
     const { claim } = this.#parts;
     Object.assign(this.#tables, parcel.tables);
     Object.assign(this.#urgent, parcel.urgent);
-    const last = parcel.changes.at(-1)?.transaction;
     if (last?.id) this.#committedAt = Math.floor(last.time / 1000);
     this.#last = parcel;
     this.#unsaved = true;
 
-    const idle = parcel.changes.length === 0 && Object.keys(parcel.tables).length === 0;
+    const idle = !last && Object.keys(parcel.tables).length === 0;
     const interval = parcel.urgent ? 0 : idle ? IDLE_SAVE_INTERVAL_MS : claim.atomic ? 0 : SAVE_INTERVAL_MS;
     const dueAt = Math.min(this.#dueAt, this.#savedAt + interval);
-    if (dueAt <= performance.now()) {
-      this.#dueAt = dueAt;
-      return this.#save();
-    }
-    if (dueAt < this.#dueAt) {
+    const sooner = dueAt < this.#dueAt;
+    this.#dueAt = dueAt;
+    if (dueAt <= performance.now()) return this.#save();
+    if (sooner) {
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => void this.#save(), dueAt - performance.now());
     }
-    this.#dueAt = dueAt;
     return undefined;
   }
 
-  #save(): Promise<void> | undefined {
+  /** An atomic save goes in line with the writes. Any other waits for the one before it, and then takes the latest. */
+  #save(): Promise<void> {
+    if (this.#parts.claim.atomic) this.#saved = Promise.all([this.#saved, this.#saveNow()]).then(() => {});
+    else this.#saved = this.#saved.then(() => this.#saveNow());
+    this.#saved.catch(this.#parts.fail);
+    return this.#saved;
+  }
+
+  async #saveNow(): Promise<void> {
     const { claim, seesCommits, signal } = this.#parts;
     const parcel = this.#last;
-    if (!parcel || !this.#unsaved || (parcel.midTransaction && (claim.atomic || seesCommits))) return undefined;
+    if (!parcel || !this.#unsaved || (parcel.midTransaction && (claim.atomic || seesCommits))) return;
     const tables = this.#tables;
     const rest = { ...this.#laneRecords(parcel), ...this.#urgent };
     clearTimeout(this.#timer);
@@ -150,17 +164,11 @@ export class Delivery {
     this.#dueAt = Infinity;
     this.#savedAt = performance.now();
 
-    const inTwoSteps = async (): Promise<void> => {
-      await this.#saved;
-      for (const records of [tables, rest]) {
-        signal.throwIfAborted();
-        if (Object.keys(records).length > 0) await claim.save(records);
-      }
-    };
-    const save = claim.atomic ? claim.save({ ...tables, ...rest }) : inTwoSteps();
-    this.#saved = Promise.all([this.#saved, save]).then(() => this.#parts.saved(parcel));
-    this.#saved.catch(this.#parts.fail);
-    return this.#saved;
+    for (const records of claim.atomic ? [{ ...tables, ...rest }] : [tables, rest]) {
+      signal.throwIfAborted();
+      if (Object.keys(records).length > 0) await claim.save(records);
+    }
+    this.#parts.saved(parcel);
   }
 
   #laneRecords({ positions, settled }: Parcel): Records {

@@ -6,6 +6,7 @@ import type { Claim } from '../change/sink.ts';
 import type { Reader } from '../change/source.ts';
 import { copyTables, sendQueuedKeys } from './backfill.ts';
 import { encodeRecord, LANES, LAST_ERROR, type ErrorRecord } from './checkpoint.ts';
+import { wait } from './commands.ts';
 import { repairTables } from './compare.ts';
 import type { FlowOptions } from './flow-options.ts';
 import { Intake } from './intake.ts';
@@ -30,7 +31,7 @@ export class Flow {
   session: Session | undefined;
   /** How many changes the sink has taken. */
   delivered: number = 0;
-  /** Each is called with the changes of every write that the sink has taken. */
+  /** Each is called with the changes of every write as it starts. */
   readonly listeners: Set<(changes: readonly Change[]) => void> = new Set();
 
   constructor(options: FlowOptions) {
@@ -52,11 +53,19 @@ export class Flow {
         if (stopping.aborted && (isTransient(error) || error === stopping.reason)) break;
         await this.#report(error);
         if (!isTransient(error)) throw error;
+        if (once && this.state === 'standby' && pause > STANDBY_RETRY_MS && (await this.#ownerDelivers(stopping))) break;
         if (performance.now() - startedAt > LAST_RETRY_MS) pause = FIRST_RETRY_MS;
         await sleep(hasCode(error, 'busy') ? STANDBY_RETRY_MS : pause, undefined, { signal: stopping }).catch(() => {});
       }
     }
     this.state = 'idle';
+  }
+
+  #ownerDelivers(stopping: AbortSignal): Promise<boolean> {
+    return wait(this, stopping).then(
+      () => true,
+      () => false,
+    );
   }
 
   async #own(stopping: AbortSignal, once: boolean): Promise<void> {
@@ -79,7 +88,7 @@ export class Flow {
       reader = await source.lock(ending.signal);
       claim = await sink.claim(reader.lanes);
       ending.signal.throwIfAborted();
-      this.session = new Session(this.options, reader, claim, ending, (changes) => this.#count(changes));
+      this.session = new Session(this.options, reader, claim, ending, this.#count);
       await this.#serve(this.session, ending, stopping, once);
     } catch (error) {
       undo = !isTransient(error) && !this.session?.saved;
@@ -112,10 +121,14 @@ export class Flow {
     await Promise.race([work(), aborted(session.signal).then(() => session.signal.throwIfAborted())]);
   }
 
-  #count(changes: readonly Change[]): void {
-    this.delivered += changes.length;
+  readonly #count = (changes: readonly Change[], written: Promise<unknown>): void => {
+    const { length } = changes;
     for (const listener of this.listeners) listener(changes);
-  }
+    written.then(
+      () => (this.delivered += length),
+      () => {},
+    );
+  };
 
   #running(): void {
     this.state = 'running';

@@ -36,7 +36,7 @@ export class Session {
     reader: Reader,
     claim: Claim,
     ending: AbortController,
-    written: (changes: readonly Change[]) => void,
+    writing: (changes: readonly Change[], written: Promise<unknown>) => void,
   ) {
     this.options = options;
     this.reader = reader;
@@ -48,7 +48,7 @@ export class Session {
       seesCommits: !!options.sink.seesCommits,
       pulse: this.pulse,
       signal: this.signal,
-      written,
+      writing,
       saved: ({ positions, settled }) => {
         this.saved = { positions, settled };
         reader.acknowledge(positions);
@@ -96,7 +96,7 @@ export class Session {
     for (const [name, tracked] of this.#changed) tables[name] = tracked && encodeRecord(tracked.toRecord());
     this.#changed.clear();
     const { positions, settled } = this;
-    this.delivery.send({ changes, tables, positions, settled, midTransaction: this.#midTransaction, urgent });
+    this.delivery.send(changes, { tables, positions, settled, midTransaction: this.#midTransaction, urgent });
     this.pulse.notify();
   }
 

@@ -53,7 +53,8 @@ export interface Leaf {
 }
 
 export function isExcluded(definition: Definition, column: Attribute, selection: Selection): boolean {
-  return [column.name, column.excludedAs].some((name) => name !== undefined && selection.excludes(definition, name));
+  const inKey = definition.key.includes(column.number);
+  return [column.name, column.excludedAs].some((name) => name && selection.excludes(definition, name, inKey));
 }
 
 export function tableOf(definition: Definition, selection: Selection): Table {

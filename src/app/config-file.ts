@@ -1,0 +1,52 @@
+import { readFile } from 'node:fs/promises';
+import { isMap, isNode, LineCounter, parseDocument, visit, type Document } from 'yaml';
+import { messageOf, TailraceError } from '../change/error.ts';
+import { checkConfig } from './check-config.ts';
+import type { CheckedConfig } from './config.ts';
+
+/** Reads YAML or JSON. `${NAME}` in a value reads the environment, and `$${` stands for `${` itself. */
+export async function readConfig(file: string): Promise<CheckedConfig> {
+  const text = await readFile(file, 'utf8').catch((cause: unknown) => {
+    throw new TailraceError('config', `Cannot read ${file}: ${messageOf(cause)}`, {
+      remedy: 'Name the config with -c FILE, or write one with "tailrace init URL".',
+    });
+  });
+  const lineCounter = new LineCounter();
+  const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
+  // Pretty errors quote the file, passwords and all.
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
+  const [error] = document.errors;
+  if (error) {
+    throw new TailraceError('config', `${at(error.pos[0])}: this is not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`, {
+      remedy: 'Save it as UTF-8, indent with spaces, and put values with ${…}, * or : in quotes.',
+    });
+  }
+
+  visit(document, {
+    Scalar(role, scalar) {
+      if (role === 'key' || typeof scalar.value !== 'string') return;
+      scalar.value = scalar.value.replaceAll(/\$\$\{|\$\{(\w+)\}/g, (_, name: string | undefined) => {
+        const value = name === undefined ? '${' : process.env[name];
+        if (value !== undefined) return value;
+        throw new TailraceError('config', `${at(scalar.range?.[0])}: the environment variable ${name} is not set.`);
+      });
+    },
+  });
+  return checkConfig(toData(document, file), (path) => at(offsetOf(document, path)));
+}
+
+function toData(document: Document, file: string): unknown {
+  try {
+    return document.toJS() ?? {};
+  } catch (cause) {
+    throw new TailraceError('config', `${file}: ${messageOf(cause)}`, { remedy: 'Put a value that starts with * in quotes.' });
+  }
+}
+
+/** Where a setting's key stands or, if it is missing, that of the nearest setting around it. */
+function offsetOf(document: Document, path: readonly PropertyKey[]): number | undefined {
+  if (path.length === 0) return undefined;
+  const parent = document.getIn(path.slice(0, -1), true);
+  const node = isMap(parent) ? parent.items.find(({ key }) => String(key) === path.at(-1))?.key : document.getIn(path, true);
+  return isNode(node) ? node.range?.[0] : offsetOf(document, path.slice(0, -1));
+}

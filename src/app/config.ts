@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { regularExpressionIn } from '../change/selection.ts';
+import * as clickhouse from '../sinks/clickhouse/options.ts';
+import * as custom from '../sinks/custom/options.ts';
+import * as elasticsearch from '../sinks/elasticsearch/options.ts';
+import * as postgres from '../sinks/postgres/options.ts';
+import * as redis from '../sinks/redis/options.ts';
+
+const name = z
+  .string()
+  .regex(/^[a-z\d][a-z\d_.-]{0,99}$/, 'may have lower-case letters, digits, "_", "-" and "." only, and at most 100');
+
+const pattern = z.string().trim().min(1).superRefine((text, context) => {
+  try {
+    RegExp(regularExpressionIn(text) ?? '');
+  } catch (error) {
+    context.addIssue((error as SyntaxError).message);
+  }
+});
+
+const patterns = {
+  tables: z.array(pattern).min(1).optional().describe('As table or schema.table; * stands for any text. By default, all.'),
+  exclude_tables: z.array(pattern).optional().describe('Tables to leave out, although "tables" matches them.'),
+  exclude_columns: z.array(pattern).optional().describe('As table.column or schema.table.column. They reach no sink.'),
+};
+
+export const flowSettings = {
+  ...patterns,
+  copy: z
+    .enum(['auto', 'when_needed', 'initial', 'never'])
+    .default('auto')
+    .describe('Which copies start by themselves: all; the first and after a gap; the first; none. Of others you are told.'),
+  copy_rate: z.number().positive().optional().describe('The most rows a second that a copy or a comparison reads.'),
+  chunk_bytes: z
+    .int()
+    .min(1)
+    .max(64 * 1024 * 1024)
+    .default(1024 * 1024)
+    .describe('About how much a copy reads at a time.'),
+};
+
+export const source = z.strictObject({
+  url: z
+    .url({ protocol: /^(postgres(ql)?|mysql|mariadb|kafka)$/, error: 'must be a URL like postgres://user@host:5432/database' })
+    .describe('postgres://, mysql://, or kafka:// to read the change topics under "name".'),
+  ...patterns,
+  publication: z.string().min(1).optional().describe('PostgreSQL: one that you made. It is checked, and never altered.'),
+});
+
+export const fileSinks = [
+  postgres.options.extend(flowSettings),
+  elasticsearch.options.extend(flowSettings),
+  redis.options.extend(flowSettings),
+  clickhouse.options.extend(flowSettings),
+] as const;
+
+const sink = z.discriminatedUnion('type', [...fileSinks, custom.options.extend(flowSettings)]);
+
+export const configSchema = z.strictObject({
+  name: name.describe('Starts the names of topics, slots and checkpoints.'),
+  source,
+  sinks: z.record(name, sink).default({}).describe('Where changes go. Each sink reads the source by itself.'),
+});
+
+/** What the config file holds. */
+export type Config = z.input<typeof configSchema>;
+export type CheckedConfig = z.output<typeof configSchema>;
+export type SinkConfig = z.output<typeof sink>;

@@ -1,0 +1,28 @@
+import type { FlowContext } from '../change/context.ts';
+import type { Sink } from '../change/sink.ts';
+import * as elasticsearch from '../sinks/elasticsearch/options.ts';
+import * as redis from '../sinks/redis/options.ts';
+import type { SinkConfig } from './config.ts';
+
+/** Drivers are loaded only when used, to keep start-up quick. */
+export async function createSink(config: SinkConfig, context: FlowContext): Promise<Sink> {
+  switch (config.type) {
+    case 'postgres':
+      return (await import('../sinks/postgres/index.ts')).createSink(config, context);
+    case 'elasticsearch':
+      return (await import('../sinks/elasticsearch/index.ts')).createSink(config, context);
+    case 'redis':
+      return (await import('../sinks/redis/index.ts')).createSink(config, context);
+    case 'clickhouse':
+      return (await import('../sinks/clickhouse/index.ts')).createSink(config, context);
+    case 'custom':
+      return (await import('../sinks/custom/index.ts')).createSink(config, context);
+  }
+}
+
+/** The tables that a sink narrows the source's to, by its `tables` or by its own settings. */
+export function tablesOf(config: SinkConfig): string[] | undefined {
+  if (config.type === 'redis') return config.tables ?? redis.tablesOf(config);
+  const indexed = config.type === 'elasticsearch' ? elasticsearch.tablesOf(config) : undefined;
+  return indexed ? [...(config.tables ?? []), ...indexed] : config.tables;
+}

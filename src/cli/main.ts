@@ -1,0 +1,38 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { explain, hasCode, TailraceError } from '../app/index.ts';
+import { stopping } from './invocation.ts';
+import { addSetupCommands } from './setup.ts';
+import { addSinkCommands } from './sinks.ts';
+import { addStreamCommands } from './stream.ts';
+
+const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
+
+const program = new Command('tailrace')
+  .description(description!)
+  .version(version!)
+  .option('-c, --config <file>', 'the config', 'tailrace.yaml')
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+addStreamCommands(program);
+addSinkCommands(program);
+addSetupCommands(program);
+
+// A closed pipe is noticed by whoever writes to it.
+process.stdout.on('error', () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}
+// A server that has gone silent must not keep the process alive, once the output is out.
+process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  if (error === stopping.reason) console.error('Interrupted.');
+  else console.error(error instanceof TailraceError ? explain(error) : error instanceof Error ? error.stack : error);
+  return hasCode(error, 'config', 'usage') ? 2 : 1;
+}

@@ -1,0 +1,19 @@
+import type { Command } from 'commander';
+import { withApp } from './invocation.ts';
+
+export function addSetupCommands(program: Command): void {
+  program
+    .command('sql')
+    .description('print the set-up that this config needs, for a migration')
+    .action((_: unknown, command: Command) => withApp(command, async (app) => console.log(await app.sql())));
+
+  program
+    .command('teardown [sinks...]')
+    .description('remove the slots and publications that Tailrace made; name a sink that has left the config')
+    .action((sinks: string[], _: unknown, command: Command) =>
+      withApp(command, async (app) => {
+        const removed = await app.teardown(sinks.length > 0 ? sinks : undefined);
+        console.log(removed.map((what) => `Removed ${what}.`).join('\n') || 'There was nothing to remove.');
+      }),
+    );
+}

@@ -1,0 +1,12 @@
+export { changes, type ChangesOptions } from './app/changes.ts';
+export { readConfig } from './app/config-file.ts';
+export type { Config } from './app/config.ts';
+export { tailrace, type Tailrace } from './app/tailrace.ts';
+export { TailraceError, type ErrorCode } from './change/error.ts';
+export type { Logger } from './change/logger.ts';
+export type { CheckpointStore } from './change/sink.ts';
+export type { PlainValue } from './formats/plain-row.ts';
+export type { TableReport } from './pipeline/compare.ts';
+export type { Verification } from './pipeline/requests.ts';
+export type { RowChange } from './sinks/custom/row-change.ts';
+export { readThrough, type CacheClient, type ReadThroughOptions } from './sinks/redis/read-through.ts';
