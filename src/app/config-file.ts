@@ -17,9 +17,13 @@ export async function readConfig(file: string): Promise<CheckedConfig> {
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const [error] = document.errors;
   if (error) {
-    throw new TailraceError('config', `${at(error.pos[0])}: this is not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`, {
-      remedy: 'Save it as UTF-8, indent with spaces, and put values with ${…}, * or : in quotes.',
-    });
+    throw new TailraceError(
+      'config',
+      `${at(error.pos[0])}: this is not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`,
+      {
+        remedy: 'Save it as UTF-8, indent with spaces, and put values with ${…}, * or : in quotes.',
+      },
+    );
   }
 
   visit(document, {
@@ -39,7 +43,9 @@ function toData(document: Document, file: string): unknown {
   try {
     return document.toJS() ?? {};
   } catch (cause) {
-    throw new TailraceError('config', `${file}: ${messageOf(cause)}`, { remedy: 'Put a value that starts with * in quotes.' });
+    throw new TailraceError('config', `${file}: ${messageOf(cause)}`, {
+      remedy: 'Put a value that starts with * in quotes.',
+    });
   }
 }
 
@@ -47,6 +53,8 @@ function toData(document: Document, file: string): unknown {
 function offsetOf(document: Document, path: readonly PropertyKey[]): number | undefined {
   if (path.length === 0) return undefined;
   const parent = document.getIn(path.slice(0, -1), true);
-  const node = isMap(parent) ? parent.items.find(({ key }) => String(key) === path.at(-1))?.key : document.getIn(path, true);
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => String(key) === path.at(-1))?.key
+    : document.getIn(path, true);
   return isNode(node) ? node.range?.[0] : offsetOf(document, path.slice(0, -1));
 }

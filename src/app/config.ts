@@ -10,16 +10,24 @@ const name = z
   .string()
   .regex(/^[a-z\d][a-z\d_.-]{0,99}$/, 'may have lower-case letters, digits, "_", "-" and "." only, and at most 100');
 
-const pattern = z.string().trim().min(1).superRefine((text, context) => {
-  try {
-    RegExp(regularExpressionIn(text) ?? '');
-  } catch (error) {
-    context.addIssue((error as SyntaxError).message);
-  }
-});
+const pattern = z
+  .string()
+  .trim()
+  .min(1)
+  .superRefine((text, context) => {
+    try {
+      RegExp(regularExpressionIn(text) ?? '');
+    } catch (error) {
+      context.addIssue((error as SyntaxError).message);
+    }
+  });
 
 const patterns = {
-  tables: z.array(pattern).min(1).optional().describe('As table or schema.table; * stands for any text. By default, all.'),
+  tables: z
+    .array(pattern)
+    .min(1)
+    .optional()
+    .describe('As table or schema.table; * stands for any text. By default, all.'),
   exclude_tables: z.array(pattern).optional().describe('Tables to leave out, although "tables" matches them.'),
   exclude_columns: z.array(pattern).optional().describe('As table.column or schema.table.column. They reach no sink.'),
 };
@@ -29,7 +37,9 @@ export const flowSettings = {
   copy: z
     .enum(['auto', 'when_needed', 'initial', 'never'])
     .default('auto')
-    .describe('Which copies start by themselves: all; the first and after a gap; the first; none. Of others you are told.'),
+    .describe(
+      'Which copies start by themselves: all; the first and after a gap; the first; none. Of others you are told.',
+    ),
   copy_rate: z.number().positive().optional().describe('The most rows a second that a copy or a comparison reads.'),
   chunk_bytes: z
     .int()
@@ -41,10 +51,21 @@ export const flowSettings = {
 
 export const source = z.strictObject({
   url: z
-    .url({ protocol: /^(postgres(ql)?|mysql|mariadb|kafka)$/, error: 'must be a URL like postgres://user@host:5432/database' })
+    .url({
+      protocol: /^(postgres(ql)?|mysql|mariadb|kafka)$/,
+      error: 'must be a URL like postgres://user@host:5432/database',
+    })
     .describe('postgres://, mysql://, or kafka:// to read the change topics under "name".'),
   ...patterns,
-  publication: z.string().min(1).optional().describe('PostgreSQL: one that you made. It is checked, and never altered.'),
+  slot: z.string().regex(/^[a-z\d_]{1,63}$/, 'may have lower-case letters, digits and "_" only').optional().describe('PostgreSQL: the name of the slot, for a config with one sink.'),
+  take_over: z.boolean().optional().describe('Goes on where another tool stopped, with no first copy.'),
+  start_after: z.string().optional().describe('With take_over: the last LSN, in decimal, or the GTID set that was delivered.'),
+  messages: z.boolean().optional().describe('PostgreSQL: Kafka sinks also get what pg_logical_emit_message writes.'),
+  publication: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('PostgreSQL: one that you made. It is checked, and never altered.'),
 });
 
 export const fileSinks = [

@@ -7,9 +7,17 @@ import { createSink, tablesOf } from './sinks.ts';
 import { defaultSchemaOf, loadSource } from './sources.ts';
 
 /** With no sink config, it selects all that the source does. */
-export function contextOf(config: CheckedConfig, sinkName: string, sink: SinkConfig | undefined, log: Logger): FlowContext {
+export function contextOf(
+  config: CheckedConfig,
+  sinkName: string,
+  sink: SinkConfig | undefined,
+  log: Logger,
+): FlowContext {
   const layers = sink ? [config.source, { ...sink, tables: tablesOf(sink) }] : [config.source];
-  const named = (level: keyof Logger): Logger['info'] => (fields, message) => log[level]({ sink: sinkName, ...fields }, message);
+  const named =
+    (level: keyof Logger): Logger['info'] =>
+    (fields, message) =>
+      log[level]({ sink: sinkName, ...fields }, message);
   return {
     name: config.name,
     sinkName,
@@ -24,10 +32,11 @@ export async function createFlow(config: CheckedConfig, name: string, sink: Sink
   const { createSource } = await loadSource(config.source.url);
   return new Flow({
     name,
-    source: createSource(config.source, context),
+    source: createSource({ ...config.source, messages: config.source.messages && String(sink.type) === 'kafka' }, context),
     sink: await createSink(sink, context),
     log: context.log,
     copy: sink.copy,
+    takesOver: config.source.take_over,
     rowsPerSecond: sink.copy_rate,
     chunkBytes: sink.chunk_bytes,
   });

@@ -12,7 +12,8 @@ function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, at) => at);
   for (let i = 0; i < a.length; i++) {
     const next = [i + 1];
-    for (let j = 0; j < b.length; j++) next.push(Math.min(next[j]! + 1, row[j + 1]! + 1, row[j]! + Number(a[i] !== b[j])));
+    for (let j = 0; j < b.length; j++)
+      next.push(Math.min(next[j]! + 1, row[j + 1]! + 1, row[j]! + Number(a[i] !== b[j])));
     row = next;
   }
   return row.at(-1)!;
@@ -34,6 +35,7 @@ export function keysAt(schema: z.core.$ZodType, value: unknown, path: readonly P
   if (step === undefined) return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
   if (schema instanceof z.ZodArray) return keysAt(schema.element, object[step], rest);
   if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, object[step], rest);
-  const member = schema instanceof z.ZodObject ? (schema.shape[step as string] as z.core.$ZodType | undefined) : undefined;
+  const member =
+    schema instanceof z.ZodObject ? (schema.shape[step as string] as z.core.$ZodType | undefined) : undefined;
   return member ? keysAt(member, object[step], rest) : [];
 }

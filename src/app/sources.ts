@@ -4,8 +4,8 @@ import type { Source } from '../change/source.ts';
 import type { Options } from '../sources/postgres/options.ts';
 
 export interface SourceModule {
-  createSource(options: Options, context: FlowContext): Source;
-  setupSql(options: Options, context: FlowContext): Promise<string>;
+  readonly createSource: (options: Options, context: FlowContext) => Source;
+  readonly setupSql: (options: Options, context: FlowContext) => Promise<string>;
 }
 
 /** Drivers are loaded only when used, to keep start-up quick. */

@@ -31,7 +31,8 @@ export async function tail(
   try {
     await flow.run(signal);
   } catch (error) {
-    if (hasCode(error, 'gap')) throw new TailraceError('gap', 'The connection was lost, and with it the changes since.');
+    if (hasCode(error, 'gap'))
+      throw new TailraceError('gap', 'The connection was lost, and with it the changes since.');
     if (!hasCode(error, 'rejected')) throw error;
   } finally {
     await closeFlow(flow);

@@ -39,14 +39,13 @@ export class Tailrace {
   /** Sets up, copies and streams until `signal` aborts or, with `once`, until all that is committed now has arrived. */
   async run({ once = false, signal = never() }: Stoppable & { once?: boolean | undefined } = {}): Promise<void> {
     await this.withFlows(undefined, async (flows) => {
-      const jobs = flows.map(
-        (flow): Job => ({
-          name: flow.options.name,
-          run: (stopping) => flow.run(stopping, { once }),
-          retainedBytes: async () => flow.options.source.retainedBytes?.(),
-        }),
-      );
-      if (jobs.length === 0) throw new TailraceError('config', 'There is nothing to run: the config has no sinks and no outbox.');
+      const jobs = flows.map((flow): Job => ({
+        name: flow.options.name,
+        run: (stopping) => flow.run(stopping, { once }),
+        retainedBytes: async () => flow.options.source.retainedBytes?.(),
+      }));
+      if (jobs.length === 0)
+        throw new TailraceError('config', 'There is nothing to run: the config has no sinks and no outbox.');
       await supervise(jobs, signal, once, this.log);
     });
   }
@@ -87,7 +86,8 @@ export class Tailrace {
     const contexts = sinks.map(([name, sink]) => contextOf(config, name, sink, log));
     const shared = config.source.publication !== undefined && contexts[0];
     if (shared) {
-      const includes: typeof shared.selection.includes = (table) => contexts.some(({ selection }) => selection.includes(table));
+      const includes: typeof shared.selection.includes = (table) =>
+        contexts.some(({ selection }) => selection.includes(table));
       return setupSql(config.source, { ...shared, selection: { ...shared.selection, includes } });
     }
     const scripts = await Promise.all(contexts.map((context) => setupSql(config.source, context)));
@@ -128,7 +128,11 @@ export class Tailrace {
   }
 
   /** The first failure ends the other flows' work too. */
-  #each<T>(sink: string | undefined, signal: AbortSignal, work: (flow: Flow, signal: AbortSignal) => Promise<T>): Promise<T[]> {
+  #each<T>(
+    sink: string | undefined,
+    signal: AbortSignal,
+    work: (flow: Flow, signal: AbortSignal) => Promise<T>,
+  ): Promise<T[]> {
     return this.withFlows(sink, async (flows) => {
       const failed = new AbortController();
       const stopping = AbortSignal.any([signal, failed.signal]);

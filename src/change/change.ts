@@ -14,6 +14,10 @@ export interface Transaction {
   readonly time: number;
   /** PostgreSQL: where the commit before this one ended, in decimal. */
   readonly previous?: string | undefined;
+  /** PostgreSQL: where this commit ends, in decimal, once that has been read. */
+  end?: string | undefined;
+  /** PostgreSQL: the replication origin that it was applied from. */
+  origin?: { readonly name: string; readonly lsn: string } | undefined;
   /** MySQL and MariaDB. */
   readonly binlog?: { readonly file: string; readonly serverId: number; readonly thread?: number | undefined };
 }

@@ -35,10 +35,16 @@ export function select(defaultSchema: string, ...layers: Patterns[]): Selection 
     return (name) => matchers.some((matches) => matches(name));
   };
   const narrowings = layers.flatMap(({ tables }) => (tables ? [anyOf(tables, 2)] : []));
-  const leftOut = anyOf(layers.flatMap((layer) => layer.exclude_tables ?? []), 2);
+  const leftOut = anyOf(
+    layers.flatMap((layer) => layer.exclude_tables ?? []),
+    2,
+  );
   const exclusions = layers.flatMap((layer) => layer.exclude_columns ?? []);
   const excludesColumn = anyOf(exclusions, 3);
-  const excludesKey = anyOf(exclusions.filter((pattern) => regularExpressionIn(pattern) === undefined), 3);
+  const excludesKey = anyOf(
+    exclusions.filter((pattern) => regularExpressionIn(pattern) === undefined),
+    3,
+  );
 
   return {
     includes: (table) => narrowings.every((matches) => matches(qualifiedName(table))) && !leftOut(qualifiedName(table)),
@@ -46,7 +52,12 @@ export function select(defaultSchema: string, ...layers: Patterns[]): Selection 
     check(tables) {
       const names = tables.map(qualifiedName);
       const named = layers.findLast((layer) => layer.tables)?.tables ?? [];
-      const missing = named.filter(isExact).find((table) => !names.some(matcher(table, 2)) && !leftOut(table.includes('.') ? table : `${defaultSchema}.${table}`));
+      const missing = named
+        .filter(isExact)
+        .find(
+          (table) =>
+            !names.some(matcher(table, 2)) && !leftOut(table.includes('.') ? table : `${defaultSchema}.${table}`),
+        );
       if (missing) {
         throw new TailraceError('config', `Table ${missing} does not exist, or is not among source.tables.`, {
           remedy: `Correct the name in "tables". One without a schema is looked for in ${defaultSchema}.`,

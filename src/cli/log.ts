@@ -18,7 +18,11 @@ const readable: DestinationStream = {
   write(json) {
     const { level, time, sink, msg } = JSON.parse(json) as Line;
     const message = msg.replaceAll(/[^\P{Cc}\n]/gu, '?').replaceAll('\n', '\n  ');
-    const parts = [styleText('dim', new Date(time).toTimeString().slice(0, 8)), styleText(COLOURS[level], sink ?? level), message];
+    const parts = [
+      styleText('dim', new Date(time).toTimeString().slice(0, 8)),
+      styleText(COLOURS[level], sink ?? level),
+      message,
+    ];
     process.stderr.write(`${CLEAR_LINE}${parts.join(' ')}\n`);
   },
 };

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withApp } from './invocation.ts';
+import { stopGently, withApp } from './invocation.ts';
 
 export function addSetupCommands(program: Command): void {
   program
@@ -16,4 +16,13 @@ export function addSetupCommands(program: Command): void {
         console.log(removed.map((what) => `Removed ${what}.`).join('\n') || 'There was nothing to remove.');
       }),
     );
+
+  program
+    .command('demo')
+    .description('run a throwaway shop, end to end')
+    .action(async () => {
+      const { runDemo } = await import('../app/demo/index.ts');
+      const pauseMs = process.stdout.isTTY ? 700 : 0;
+      process.exitCode = await runDemo({ main: process.argv[1]!, print: console.log, pauseMs, signal: stopGently() });
+    });
 }

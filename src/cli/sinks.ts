@@ -39,7 +39,9 @@ function describe(results: Record<string, Verification>): string {
       const doubt = unknown > 0 ? `; ${unknown} unknown, as retention may have removed them` : '';
       return [
         `${sink} ${table}: ${rows.toLocaleString('en')} rows, ${verdict}${doubt}`,
-        ...examples.map(({ kind, key, columns }) => `  ${kind} ${JSON.stringify(key).slice(1, -1)} ${columns.join(', ')}`.trimEnd()),
+        ...examples.map(({ kind, key, columns }) =>
+          `  ${kind} ${JSON.stringify(key).slice(1, -1)} ${columns.join(', ')}`.trimEnd(),
+        ),
       ];
     }),
   );

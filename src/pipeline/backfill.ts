@@ -45,13 +45,11 @@ async function copyRanges(session: Session, tracked: TrackedTable, copy: Copy): 
 
 async function finish(session: Session, tracked: TrackedTable, copy: Copy): Promise<void> {
   await session.pulse.until(() => tracked.copy !== copy || !tracked.owesKeys(copy.age));
-  if (session.claim.copied && tracked.copy === copy) {
-    await session.delivery.drain();
-    await session.claim.copied(tracked.table);
-  }
+  const { claim, delivery } = session;
+  if (claim.copied) await delivery.alone(async () => tracked.copy === copy && claim.copied!(tracked.table));
   if (tracked.copy !== copy) return;
   tracked.copy = undefined;
-  if (copy.sweep && session.claim.readBack && tracked.table.key.length > 0) tracked.wantRepair(copy.age);
+  if (copy.sweep && claim.readBack && tracked.table.key.length > 0) tracked.wantRepair(copy.age);
   session.changed(tracked);
   session.send([]);
   const table = qualifiedName(tracked.table);

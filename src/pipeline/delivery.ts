@@ -27,7 +27,7 @@ interface Parts {
   /** `written` resolves when the sink has them. */
   writing(changes: readonly Change[], written: Promise<unknown>): void;
   saved(parcel: Parcel): void;
-  fail(error: unknown): void;
+  readonly fail: (error: unknown) => void;
 }
 
 /** Writes parcels in order, saves the checkpoint of the unbroken prefix that was written, and only then reports it. */

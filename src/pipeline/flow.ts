@@ -53,7 +53,7 @@ export class Flow {
         if (stopping.aborted && (isTransient(error) || error === stopping.reason)) break;
         await this.#report(error);
         if (!isTransient(error)) throw error;
-        if (once && this.state === 'standby' && pause > STANDBY_RETRY_MS && (await this.#ownerDelivers(stopping))) break;
+        if (once && hasCode(error, 'busy') && pause > STANDBY_RETRY_MS && (await this.#ownerDelivers(stopping))) break;
         if (performance.now() - startedAt > LAST_RETRY_MS) pause = FIRST_RETRY_MS;
         await sleep(hasCode(error, 'busy') ? STANDBY_RETRY_MS : pause, undefined, { signal: stopping }).catch(() => {});
       }

@@ -10,12 +10,12 @@ import { TrackedTable } from './tracked-table.ts';
 /** Why the stream starts where it does. */
 export type Start = { kind: 'first' | 'resume' } | { kind: 'gap'; reason: string };
 
-type Cause = 'first' | 'gap' | 'change';
+type Cause = 'first' | 'replaced' | 'gap' | 'change';
 
 const COPIES: Record<CopyPolicy, readonly Cause[]> = {
-  auto: ['first', 'gap', 'change'],
-  when_needed: ['first', 'gap'],
-  initial: ['first'],
+  auto: ['first', 'replaced', 'gap', 'change'],
+  when_needed: ['first', 'replaced', 'gap'],
+  initial: ['first', 'replaced'],
   never: [],
 };
 
@@ -58,16 +58,17 @@ export async function applyNews(
     tracked.memo = news.memo;
     session.tables.set(name, tracked);
 
-    const replaced = identity !== undefined && identity !== target.identity ? 'its target was replaced' : target.stale;
     if (start.kind === 'gap') mend(session, tracked, 'gap', { reason: start.reason, remedy: 'copy' });
     else if (!previous) mend(session, tracked, start.kind === 'first' ? 'first' : 'change', FIRST_COPY);
-    else if (replaced) mend(session, tracked, 'change', { reason: replaced, remedy: 'copy' });
+    else if (target.stale) mend(session, tracked, 'change', { reason: target.stale, remedy: 'copy' });
+    else if (identity !== target.identity) mend(session, tracked, 'replaced', REPLACED);
     else if (news.stale) mend(session, tracked, 'change', news.stale);
     session.changed(tracked);
   }
 }
 
 const FIRST_COPY: Staleness = { reason: 'it is new to this sink', remedy: 'copy' };
+const REPLACED: Staleness = { reason: 'its target was replaced', remedy: 'copy' };
 
 function drop(session: Session, { table }: TableNews, tracked: TrackedTable | undefined): void {
   const name = qualifiedName(table);

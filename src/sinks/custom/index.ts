@@ -10,7 +10,8 @@ const EPOCHS = 'epoch/';
 
 export function createSink(options: Options, context: FlowContext): Sink {
   const { checkpoint } = options;
-  const store = typeof checkpoint === 'string' ? fileStore(join(checkpoint, context.name, context.sinkName)) : checkpoint;
+  const store =
+    typeof checkpoint === 'string' ? fileStore(join(checkpoint, context.name, context.sinkName)) : checkpoint;
   /** A call from an earlier claim may still be running, and must not be overtaken. */
   let lastCall: Promise<unknown> = Promise.resolve();
 

@@ -11,7 +11,13 @@ interface Plan {
 }
 
 const MAX_READABLE_CELL = 80;
-const COLOURS = { insert: 'green', read: 'green', update: 'yellow', delete: 'red', truncate: 'red' } as const satisfies Record<Operation, string>;
+const COLOURS = {
+  insert: 'green',
+  read: 'green',
+  update: 'yellow',
+  delete: 'red',
+  truncate: 'red',
+} as const satisfies Record<Operation, string>;
 const plans = new WeakMap<Table, Plan>();
 
 /** `{"table":"public.orders","op":"insert","id":"…","before":null,"after":{…}}` */
@@ -19,7 +25,10 @@ export function writeJsonLine(out: ByteWriter, change: Change): void {
   const { table, before, after, reread } = change;
   let plan = plans.get(table);
   if (!plan) {
-    plan = { start: new Literal(`{"table":${JSON.stringify(qualifiedName(table))}`), row: rowWriter(plainMembers(table)) };
+    plan = {
+      start: new Literal(`{"table":${JSON.stringify(qualifiedName(table))}`),
+      row: rowWriter(plainMembers(table)),
+    };
     plans.set(table, plan);
   }
   out.literal(plan.start);
@@ -37,11 +46,17 @@ export function writeReadableLine(out: ByteWriter, { op, table, before, after, t
   const cells = table.columns.flatMap(({ name }, column) => {
     const [old, now] = [before, after].map((row) => row?.text(column));
     const versions = old === now ? [now] : [old, now];
-    const shown = versions.filter((text) => text !== undefined).map((text) => (text === null ? 'NULL' : printable(text)));
+    const shown = versions
+      .filter((text) => text !== undefined)
+      .map((text) => (text === null ? 'NULL' : printable(text)));
     return shown.length > 0 ? [styleText('dim', `${printable(name)}=`) + shown.join('→')] : [];
   });
   const time = new Date(transaction.time / 1000).toTimeString().slice(0, 8);
-  const heading = [styleText('dim', time), styleText(COLOURS[op], op), styleText('bold', printable(qualifiedName(table)))];
+  const heading = [
+    styleText('dim', time),
+    styleText(COLOURS[op], op),
+    styleText('bold', printable(qualifiedName(table))),
+  ];
   out.text(`${[...heading, ...cells].join(' ')}\n`);
 }
 

@@ -58,6 +58,8 @@ export class Capture {
     } else if (!entry.access.published) {
       yield fault(`lacks ${name}`, alterPublicationSql(this.publication, 'ADD', [entry.definition]));
     }
+    // Another tool's publication leaves out what its consumers never got.
+    if (this.#options.take_over) return;
     if (!(this.#options.insertsOnly ? publication.inserts : publication.allOperations)) {
       yield fault('leaves out some kinds of change', `${alter} SET (publish = 'insert, update, delete, truncate');`);
     }

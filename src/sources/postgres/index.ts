@@ -36,7 +36,7 @@ export function createSource(options: Options, context: FlowContext): Source {
     async teardown() {
       const publication = defaultName(context);
       return [
-        ...((await dropSlot(query, slot)) ? [`slot ${slot}`] : []),
+        ...(options.slot === undefined && (await dropSlot(query, slot)) ? [`slot ${slot}`] : []),
         ...((await dropPublication(query, publication)) ? [`publication ${publication}`] : []),
       ];
     },

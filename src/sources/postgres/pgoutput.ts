@@ -1,7 +1,9 @@
 import type { Change, Operation, Transaction } from '../../change/change.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Row } from '../../change/row.ts';
+import type { Table } from '../../change/table.ts';
 import { MARKER_PREFIX, type MarkerKind } from './markers.ts';
+import { messageRow, readMessage } from './messages.ts';
 import { readLsn, type Lsn, type Progress } from './position.ts';
 import { readRelation, type Relation, type TupleReader } from './relation.ts';
 
@@ -41,6 +43,7 @@ export class Decoder {
 
   readonly #from: Progress;
   readonly #onTransaction: (xid: number) => void;
+  readonly #messageTable: Table | undefined;
   readonly #relations = new Map<number, Relation>();
   /** `null` for a relation that is not captured. */
   readonly #readers = new Map<number, TupleReader | null>();
@@ -54,7 +57,9 @@ export class Decoder {
   #ordinal = 0;
   #firstWanted = 0;
 
-  constructor(from: Progress, onTransaction: (xid: number) => void) {
+  /** With `messageTable`, other people's logical messages become its rows. */
+  constructor(from: Progress, onTransaction: (xid: number) => void, messageTable?: Table) {
+    this.#messageTable = messageTable;
     this.#from = from;
     this.#onTransaction = onTransaction;
     this.#last = from.last;
@@ -82,7 +87,8 @@ export class Decoder {
     else if (type === COMMIT) this.#commit(bytes, at);
     else if (type === RELATION) this.#relation(readRelation(bytes, at));
     else if (type === MESSAGE) this.#message(bytes, at);
-    else if (type !== TYPE && type !== ORIGIN && type !== STREAM_ABORT) {
+    else if (type === ORIGIN) this.#open!.origin = { lsn: String(readLsn(bytes, at)), name: bytes.toString('utf8', at + 8, bytes.indexOf(0, at + 8)) };
+    else if (type !== TYPE && type !== STREAM_ABORT) {
       throw new TailraceError('undecodable', `PostgreSQL sent a pgoutput message of the unknown type ${type}.`);
     }
     return true;
@@ -125,7 +131,7 @@ export class Decoder {
     const commit = String(lsn);
     const time = readTime(bytes, at + 8);
     const xid = bytes.readUInt32BE(at + 16);
-    this.#open = { id: String(xid), commit, time, previous: this.#previousEnd };
+    this.#open = { id: String(xid), commit, time, previous: this.#previousEnd, end: undefined };
     this.#ordinal = 0;
     this.replaying &&= lsn < this.lsn;
     if (this.replaying) {
@@ -139,7 +145,7 @@ export class Decoder {
 
   #commit(bytes: Buffer, at: number): void {
     const end = readLsn(bytes, at + 9);
-    this.#previousEnd = String(end);
+    this.#previousEnd = this.#open!.end = String(end);
     if (!this.replaying) {
       this.lsn = end;
       this.#last = this.#open;
@@ -157,10 +163,20 @@ export class Decoder {
   }
 
   #message(bytes: Buffer, at: number): void {
-    const prefixEnd = bytes.indexOf(0, at + 9);
-    if (this.replaying || bytes.toString('latin1', at + 9, prefixEnd) !== MARKER_PREFIX) return;
-    const isMark = bytes.toString('latin1', prefixEnd + 5, prefixEnd + 9) === 'mark';
-    this.marker = isMark ? 'mark' : (this.marker ?? 'head');
+    const message = readMessage(bytes, at);
+    const table = this.#messageTable;
+    if (message.prefix === MARKER_PREFIX) {
+      if (!this.replaying) this.marker = message.content.toString() === 'mark' ? 'mark' : (this.marker ?? 'head');
+    } else if (message.transactional) {
+      if (table && this.#ordinal >= this.#firstWanted) this.#add('insert', table, undefined, messageRow(message), message.lsn);
+      this.#ordinal++;
+    } else if (table && message.lsn > this.lsn) {
+      // It belongs to no transaction, so it is a commit of its own.
+      const transaction = { id: '', commit: String(message.lsn), time: Date.now() * 1000, previous: this.#previousEnd };
+      const after = messageRow(message);
+      this.#committed = this.#changes.push({ op: 'insert', table, before: undefined, after, transaction, ordinal: 0, offset: message.lsn });
+      this.keepalive(message.lsn);
+    }
   }
 
   #row(type: number, bytes: Buffer, at: number, offset: Lsn): boolean {
@@ -179,7 +195,7 @@ export class Decoder {
         at = reader.end;
       }
       const after = type === DELETE ? undefined : reader.readNew(bytes, at + 1, before);
-      this.#add(type === INSERT ? 'insert' : type === UPDATE ? 'update' : 'delete', reader, before, after, offset);
+      this.#add(type === INSERT ? 'insert' : type === UPDATE ? 'update' : 'delete', reader.table, before, after, offset);
     }
     this.#ordinal++;
     return true;
@@ -192,7 +208,7 @@ export class Decoder {
     );
     if (readers.includes(undefined)) return false;
     for (const reader of readers) {
-      if (reader) this.#add('truncate', reader, undefined, undefined, offset);
+      if (reader) this.#add('truncate', reader.table, undefined, undefined, offset);
       this.#ordinal++;
     }
     return true;
@@ -204,7 +220,7 @@ export class Decoder {
     return reader;
   }
 
-  #add(op: Operation, { table }: TupleReader, before: Row | undefined, after: Row | undefined, offset: Lsn): void {
+  #add(op: Operation, table: Table, before: Row | undefined, after: Row | undefined, offset: Lsn): void {
     this.#changes.push({ op, table, before, after, transaction: this.#open!, ordinal: this.#ordinal, offset });
   }
 }

@@ -12,6 +12,7 @@ export const APPLICATION_NAME = 'tailrace';
 export interface Server {
   readonly version: number;
   readonly user: string;
+  readonly database: string;
   readonly databaseOid: string;
   readonly walLevel: string;
   readonly encoding: string;
@@ -22,6 +23,7 @@ export interface Server {
 export async function readServer(query: Query): Promise<Server> {
   const [server] = await query<Server>(`
     SELECT current_setting('server_version_num')::int / 10000 AS version, current_user AS user,
+      current_database() AS database,
       (SELECT oid::text FROM pg_database WHERE datname = current_database()) AS "databaseOid",
       current_setting('wal_level') AS "walLevel", current_setting('server_encoding') AS encoding,
       pg_is_in_recovery() AS standby, current_setting('synchronous_standby_names') AS "synchronousStandbys"`);

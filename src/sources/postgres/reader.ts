@@ -11,6 +11,7 @@ import { gapBefore, gapInReplay } from './gap.ts';
 import { Layouts } from './layouts.ts';
 import { writeMarker } from './markers.ts';
 import type { Options } from './options.ts';
+import { messageTable } from './messages.ts';
 import { Decoder } from './pgoutput.ts';
 import { fromPositions, toPositions, type Origin } from './position.ts';
 import { readServer, serverFaults, type Server } from './preflight.ts';
@@ -42,6 +43,7 @@ export class PostgresReader implements Reader {
   #replication: Replication | undefined;
   #wire!: Wire;
   #madeSlot = false;
+  #slotIsNew = false;
   #metGap = false;
 
   constructor(session: PostgresSession, options: Options, context: FlowContext) {
@@ -86,6 +88,7 @@ export class PostgresReader implements Reader {
     if (slot && !usable) await dropSlot(query, this.#slotName);
     await this.#start(!usable);
     this.#madeSlot = !slot;
+    this.#slotIsNew = !usable;
     this.#keepWatch().catch((error: unknown) => this.#wire.fail(error));
   }
 
@@ -101,11 +104,14 @@ export class PostgresReader implements Reader {
       publication: this.#watch.live.publicationOid,
     };
     const saved = fromPositions(from.positions);
+    const { take_over, start_after = confirmed, messages } = this.#options;
+    if (take_over && !saved && !this.#metGap && this.#slotIsNew) throw nothingToTakeOver(this.#slotName);
     if (saved) this.#refuseGap(gapBefore(saved, origin, history, confirmed));
     await writeMarker(this.#session.query, 'head');
     if (saved?.unseen) await this.#visibility.inherit(saved.unseen);
 
-    const decoder = new Decoder(saved ?? { lsn: confirmed }, this.#visibility.streamed);
+    const start = !this.#metGap && BigInt(start_after) > BigInt(confirmed) ? start_after : confirmed;
+    const decoder = new Decoder(saved ?? { lsn: start }, this.#visibility.streamed, messages ? messageTable(this.#server.database) : undefined);
     this.#layouts = new Layouts(this.#watch, this.#context.selection, from.tables);
     yield* new Stream({
       wire: this.#wire,
@@ -170,6 +176,12 @@ export class PostgresReader implements Reader {
       this.#slot = (await readSlot(this.#session.query, this.#slotName)) ?? this.#slot;
     }
   }
+}
+
+function nothingToTakeOver(slot: string): TailraceError {
+  return new TailraceError('setup', `There is no slot ${slot} with its WAL and its publication to take over.`, {
+    remedy: 'Correct source.slot and source.publication, or remove source.take_over to start with a copy.',
+  });
 }
 
 function checkSlot(name: string, slot: Slot): void {
