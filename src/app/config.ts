@@ -57,9 +57,16 @@ export const source = z.strictObject({
     })
     .describe('postgres://, mysql://, or kafka:// to read the change topics under "name".'),
   ...patterns,
-  slot: z.string().regex(/^[a-z\d_]{1,63}$/, 'may have lower-case letters, digits and "_" only').optional().describe('PostgreSQL: the name of the slot, for a config with one sink.'),
+  slot: z
+    .string()
+    .regex(/^[a-z\d_]{1,63}$/, 'may have lower-case letters, digits and "_" only')
+    .optional()
+    .describe('PostgreSQL: the name of the slot, for a config with one sink.'),
   take_over: z.boolean().optional().describe('Goes on where another tool stopped, with no first copy.'),
-  start_after: z.string().optional().describe('With take_over: the last LSN, in decimal, or the GTID set that was delivered.'),
+  start_after: z
+    .string()
+    .optional()
+    .describe('With take_over: the last LSN, in decimal, or the GTID set that was delivered.'),
   messages: z.boolean().optional().describe('PostgreSQL: Kafka sinks also get what pg_logical_emit_message writes.'),
   publication: z
     .string()

@@ -87,7 +87,11 @@ export class Decoder {
     else if (type === COMMIT) this.#commit(bytes, at);
     else if (type === RELATION) this.#relation(readRelation(bytes, at));
     else if (type === MESSAGE) this.#message(bytes, at);
-    else if (type === ORIGIN) this.#open!.origin = { lsn: String(readLsn(bytes, at)), name: bytes.toString('utf8', at + 8, bytes.indexOf(0, at + 8)) };
+    else if (type === ORIGIN)
+      this.#open!.origin = {
+        lsn: String(readLsn(bytes, at)),
+        name: bytes.toString('utf8', at + 8, bytes.indexOf(0, at + 8)),
+      };
     else if (type !== TYPE && type !== STREAM_ABORT) {
       throw new TailraceError('undecodable', `PostgreSQL sent a pgoutput message of the unknown type ${type}.`);
     }
@@ -168,13 +172,22 @@ export class Decoder {
     if (message.prefix === MARKER_PREFIX) {
       if (!this.replaying) this.marker = message.content.toString() === 'mark' ? 'mark' : (this.marker ?? 'head');
     } else if (message.transactional) {
-      if (table && this.#ordinal >= this.#firstWanted) this.#add('insert', table, undefined, messageRow(message), message.lsn);
+      if (table && this.#ordinal >= this.#firstWanted)
+        this.#add('insert', table, undefined, messageRow(message), message.lsn);
       this.#ordinal++;
     } else if (table && message.lsn > this.lsn) {
       // It belongs to no transaction, so it is a commit of its own.
       const transaction = { id: '', commit: String(message.lsn), time: Date.now() * 1000, previous: this.#previousEnd };
       const after = messageRow(message);
-      this.#committed = this.#changes.push({ op: 'insert', table, before: undefined, after, transaction, ordinal: 0, offset: message.lsn });
+      this.#committed = this.#changes.push({
+        op: 'insert',
+        table,
+        before: undefined,
+        after,
+        transaction,
+        ordinal: 0,
+        offset: message.lsn,
+      });
       this.keepalive(message.lsn);
     }
   }
@@ -195,7 +208,13 @@ export class Decoder {
         at = reader.end;
       }
       const after = type === DELETE ? undefined : reader.readNew(bytes, at + 1, before);
-      this.#add(type === INSERT ? 'insert' : type === UPDATE ? 'update' : 'delete', reader.table, before, after, offset);
+      this.#add(
+        type === INSERT ? 'insert' : type === UPDATE ? 'update' : 'delete',
+        reader.table,
+        before,
+        after,
+        offset,
+      );
     }
     this.#ordinal++;
     return true;

@@ -111,7 +111,11 @@ export class PostgresReader implements Reader {
     if (saved?.unseen) await this.#visibility.inherit(saved.unseen);
 
     const start = !this.#metGap && BigInt(start_after) > BigInt(confirmed) ? start_after : confirmed;
-    const decoder = new Decoder(saved ?? { lsn: start }, this.#visibility.streamed, messages ? messageTable(this.#server.database) : undefined);
+    const decoder = new Decoder(
+      saved ?? { lsn: start },
+      this.#visibility.streamed,
+      messages ? messageTable(this.#server.database) : undefined,
+    );
     this.#layouts = new Layouts(this.#watch, this.#context.selection, from.tables);
     yield* new Stream({
       wire: this.#wire,
