@@ -16,7 +16,7 @@ function applySettings(parameters) {
   for (const [name, value] of (applied = settings)) session.query(`SET ${name} = '${value}'`);
 }
 
-createServer(async (request, response) => {
+async function answer(request, response) {
   try {
     const { searchParams } = new URL(request.url, 'http://localhost');
     const sql = [searchParams.get('query') ?? [], (await buffer(request)).toString()].flat().join('\n');
@@ -26,4 +26,6 @@ createServer(async (request, response) => {
   } catch (error) {
     response.writeHead(500).end(error.message.replace(/^Query failed: /, ''));
   }
-}).listen(Number(port), '127.0.0.1');
+}
+
+createServer((request, response) => void answer(request, response)).listen(Number(port), '127.0.0.1');

@@ -44,8 +44,8 @@ export async function bareSink(name: string, config: ContractTarget['sink']): Pr
 }
 
 export async function deliver(claim: Claim, changes: Change[], position: string) {
-  const written = claim.write(changes);
-  (claim as { hurry?(): void }).hurry?.();
+  const written = claim.write(changes, false);
+  claim.hurry?.();
   await written;
   await claim.settle?.();
   await claim.save({ position });
