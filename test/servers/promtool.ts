@@ -1,0 +1,3 @@
+import { requireProgram } from '../../src/app/demo/install.ts';
+
+export const promtoolProgram = () => requireProgram('promtool', { apt: 'prometheus' });
