@@ -1,0 +1,101 @@
+// PostgreSQL to ClickHouse: Tailrace against a loader that has the same rows ready to send, and the source's ceiling.
+import { clickHouseQuery, startClickHouse } from '../test/servers/clickhouse.ts';
+import { uniqueName } from '../test/support/unique-name.ts';
+import { markCeiling, walsenderRate } from './postgres-kafka/ceiling.ts';
+import { runToEnd } from './replica/run-to-end.ts';
+import { arrivalRate } from './shared/arrival-rate.ts';
+import type { Bench, Suite } from './shared/bench.ts';
+import { loadOrders, OrdersChecksum, ordersSchema } from './shared/orders.ts';
+import { type BenchDatabase, benchPostgres } from './shared/postgres.ts';
+import { runTailraceOnce } from './shared/tailrace.ts';
+
+type Query = (sql: string | Buffer, settings?: object) => Promise<string>;
+
+/** About the size of Tailrace's own blocks. */
+const ROWS_PER_BODY = 40_000;
+/** The loader gets the quick settings that Tailrace uses. */
+const INSERT_SETTINGS = { async_insert: 0, date_time_input_format: 'basic' };
+
+/** Each order is changed once: four of five are updated, and the rest deleted. */
+const changeOrders = (db: BenchDatabase, rows: number) =>
+  db.sql(`
+    do $$ begin for n in 1..${rows} by 100 loop
+      update orders set status = 'shipped', amount = amount + 1 where id between n and n + 79;
+      delete from orders where id between n + 80 and n + 99;
+      commit;
+    end loop; end $$`);
+
+/** Sends the rows above `version` again, into a table that has the others. */
+async function loaderRate(query: Query, table: string, version: string, rows: number) {
+  const columns = `* except _tailrace_loaded_at`;
+  const bodies: Buffer[] = [];
+  for (let first = 1; first <= rows; first += ROWS_PER_BODY) {
+    const where = `_tailrace_version > ${version} and id >= ${first} and id < ${first + ROWS_PER_BODY}`;
+    const lines = await query(`select ${columns} from ${table} where ${where} format TabSeparated`);
+    bodies.push(Buffer.from(`insert into ${table}_loaded (${columns}) format TabSeparated\n${lines}`));
+  }
+  const start = performance.now();
+  for (const body of bodies) await query(body, INSERT_SETTINGS);
+  const seconds = (performance.now() - start) / 1000;
+  const arrived = await query(`select count() from ${table}_loaded where _tailrace_version > ${version}`);
+  if (Number(arrived) !== rows) throw new Error(`The loader delivered ${arrived} of ${rows} rows.`);
+  return rows / seconds;
+}
+
+async function assertEqual(query: Query, view: string, source: BenchDatabase) {
+  const time = `formatDateTime(created_at, '%Y-%m-%dT%H:%i:%S.%f')`;
+  const text = `concatWithSeparator('|', toString(id), toString(user_id), toDecimalString(amount, 2), status, note, meta, toString(paid), ${time})`;
+  const digest = `bitShiftRight(reinterpretAsUInt32(reverse(substring(MD5(${text}), 1, 4))), 4)`;
+  const [rows, sum] = (await query(`select count(), sum(${digest}) from ${view}`)).split('\t').map(Number);
+  Object.assign(new OrdersChecksum(), { rows, sum }).assertEqual(await OrdersChecksum.of(source));
+}
+
+async function measure(bench: Bench, source: BenchDatabase, serverUrl: string, mix: boolean) {
+  const query: Query = (sql, settings) => clickHouseQuery(serverUrl, sql, settings);
+  const title = mix ? 'Updates and deletes' : 'Inserts';
+  const rows = bench.rows(1_000_000);
+  if (mix) await loadOrders(source, rows, 1000);
+  const configs = Array.from({ length: bench.runs }, () => uniqueName('warehouse')).map((name) => ({
+    name,
+    source: { url: source.url },
+    sinks: { warehouse: { type: 'clickhouse', url: `${serverUrl}/${name}` } },
+  }));
+  for (const config of configs) await runTailraceOnce(bench, config);
+  await markCeiling(source);
+  await (mix ? changeOrders(source, rows) : loadOrders(source, rows, 100));
+
+  const inserted = async () => Number(await query(`select sum(value) from system.events where event = 'InsertedRows'`));
+  const rate = { name: title, unit: 'rows/s' };
+  for (const config of configs) {
+    const table = `${config.name}.orders__rows`;
+    const version = (await query(`select max(_tailrace_version) from ${table}`)).trim();
+    await query(`create table ${table}_loaded as ${table}`);
+    await query(`insert into ${table}_loaded select * from ${table}`);
+    const before = await inserted();
+    const [ours, { peakMegabytes }] = await Promise.all([
+      arrivalRate(async () => Math.floor((await inserted()) / 100 - before / 100) * 100, rows, { pollMs: 50 }),
+      runToEnd(bench, config, ['run', '--once']),
+    ]);
+    await assertEqual(query, `${config.name}.orders`, source);
+    const loader = await loaderRate(query, table, version, rows);
+    await query(`drop database ${config.name} sync`);
+    const ceiling = await walsenderRate(source, rows);
+    for (const [engine, value] of Object.entries({ tailrace: ours, loader, ceiling }))
+      bench.record(rate, engine, value);
+    const share = { name: `${title}: share of the lower of the two`, unit: '%', target: { atLeast: 85 } };
+    bench.record(share, 'tailrace', (100 * ours) / Math.min(loader, ceiling));
+    bench.record({ name: `${title}: peak memory`, unit: 'MB', target: { atMost: 200 } }, 'tailrace', peakMegabytes);
+  }
+  await source.drop();
+}
+
+export default {
+  scenarios: ['inserts', 'mix'],
+  engines: ['tailrace', 'loader', 'ceiling'],
+  async run(bench) {
+    const [postgres, { url }] = await Promise.all([benchPostgres(bench), bench.own(startClickHouse())]);
+    for (const scenario of bench.scenarios) {
+      await measure(bench, await postgres.database(ordersSchema()), url, scenario === 'mix');
+    }
+  },
+} satisfies Suite;
