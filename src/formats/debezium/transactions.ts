@@ -1,4 +1,4 @@
-import type { Change, Transaction } from '../../change/change.ts';
+import type { Change } from '../../change/change.ts';
 import { qualifiedName } from '../../change/table.ts';
 import type { ByteWriter } from '../byte-writer.ts';
 import { constant, datum, struct, type Datum } from '../connect/datum.ts';
@@ -93,7 +93,7 @@ export class Transactions {
 /** On PostgreSQL, Debezium joins the xid to the LSN of the record at hand. */
 function idDatum(isEnd: boolean): Datum {
   return datum(STRING, (out, { change: { table, transaction, offset } }) => {
-    const { id, commit, end }: Transaction & { end?: string } = transaction;
+    const { id, commit, end } = transaction;
     out.text(
       JSON.stringify(table.dialect === 'postgresql' ? `${id}:${isEnd ? (end ?? commit) : offset}` : id || commit),
     );

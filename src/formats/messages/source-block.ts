@@ -3,6 +3,7 @@ import { QUOTE } from '../ascii.ts';
 import { Literal, type ByteWriter } from '../byte-writer.ts';
 import { constant, datum, struct, type Datum, type EventWriter } from '../connect/datum.ts';
 import { logical, optional, type Schema } from '../connect/schema.ts';
+import { writeText } from '../json/write-string.ts';
 import { NULL_TEXT } from '../json/write-value.ts';
 import { commitTime, Numeral } from './numeral.ts';
 
@@ -67,8 +68,11 @@ function postgresFields(table: Table): Record<string, Datum> {
     txId: datum(optional(INT64), (out, { change }) => out.ascii(change.transaction.id || 'null')),
     lsn: datum(optional(INT64), writeOffset),
     xmin: constant(optional(INT64), null),
-    origin: constant(optional(STRING), null),
-    origin_lsn: constant(optional(INT64), null),
+    origin: datum(optional(STRING), (out, { change: { transaction } }) => {
+      if (transaction.origin) writeText(out, transaction.origin.name);
+      else out.literal(NULL_TEXT);
+    }),
+    origin_lsn: datum(optional(INT64), (out, { change }) => out.ascii(change.transaction.origin?.lsn ?? 'null')),
   };
 }
 
