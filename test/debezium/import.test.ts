@@ -181,8 +181,8 @@ test('what only tunes the JVM connector is listed as ignored', async () => {
 test('a binlog connector is taken over only from its offsets, and never in a snapshot', async () => {
   await expect(imported(MYSQL)).rejects.toThrow('--offsets');
   await expect(imported(MYSQL, { offsets: { gtids: 'a:1', snapshot: 'INITIAL' } })).rejects.toThrow('in a snapshot');
-  expect(parse(await imported(MYSQL, { offsets: { gtids: 'a:1-5', file: 'b.1', pos: 4 } })).source.take_over).toEqual({
-    gtids: 'a:1-5',
-  });
+  await expect(imported(MYSQL, { offsets: { file: 'b.1', pos: 4 } })).rejects.toThrow('no GTID set');
+  const { source } = parse(await imported(MYSQL, { offsets: { gtids: 'a:1-5', file: 'b.1', pos: 4 } }));
+  expect(source).toMatchObject({ take_over: true, start_after: 'a:1-5' });
   expect(parse(await imported(MYSQL, { fresh: true })).source.take_over).toBeUndefined();
 });

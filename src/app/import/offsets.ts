@@ -7,8 +7,6 @@ const offset = z
   .object({
     lsn_commit: z.string().regex(/^\d+$/),
     gtids: z.string(),
-    file: z.string(),
-    pos: z.string().regex(/^\d+$/),
     snapshot: z.string(),
     snapshot_completed: z.string(),
     incremental_snapshot_collections: z.string(),

@@ -115,8 +115,12 @@ export function binlogSource(
     connector.report.refusals.push(
       'only Connect knows where a binlog connector stopped: pass --offsets with the reply to GET /connectors/NAME/offsets, or pass --fresh',
     );
+  } else if (!offset.gtids) {
+    connector.report.refusals.push(
+      "the connector's offset has no GTID set: turn GTIDs on and let it stream a while, or pass --fresh",
+    );
   }
-  return { url, take_over: offset?.gtids ? { gtids: offset.gtids } : { file: offset?.file, pos: Number(offset?.pos) } };
+  return { url, take_over: true, start_after: offset?.gtids };
 }
 
 function urlOf(

@@ -16,6 +16,7 @@ const NAMED_STRINGS = new Map([
   ['ltree', 'Ltree'],
   ['tsvector', 'Tsvector'],
 ]);
+const REQUIRED_ITEMS = /^(tsvector|line|lseg|box|path|polygon|circle)$/;
 const DAYS_A_MONTH = 365.25 / 12;
 const UNLIMITED = 2 ** 31 - 1;
 
@@ -43,7 +44,7 @@ export function postgresCodec(type: ColumnType, nativeType: string, modes: Modes
 
 function arrayCodec({ element, delimiter }: ColumnType & { kind: 'array' }, nativeType: string, modes: Modes): Codec {
   const item = element.kind === 'array' ? stringCodec() : postgresCodec(element, nativeType, modes);
-  const allowsNull = element.kind !== 'enum';
+  const allowsNull = element.kind !== 'enum' && !REQUIRED_ITEMS.test(baseName(nativeType));
   const writeList = arrayWriter(delimiter, item.write, false);
   return {
     schema: { type: 'array', items: allowsNull ? optional(item.schema) : item.schema },
@@ -53,7 +54,7 @@ function arrayCodec({ element, delimiter }: ColumnType & { kind: 'array' }, nati
       const text = source.toString('utf8', start, end);
       if (/^[^{]*\{\{/.test(text)) throw new Unconvertible('an array of more than one dimension');
       if (!allowsNull && parseArray(text, delimiter, String).values.includes(null)) {
-        throw new Unconvertible('an array of enums with a NULL in it');
+        throw new Unconvertible('an array with a NULL in it');
       }
       writeList(out, source, start, end);
     },
