@@ -61,8 +61,8 @@ test('a connector becomes a config that takes over its slot', async () => {
         brokers: ['a:9092', 'b:9092'],
         copy: 'initial',
         tombstones: false,
+        topic_prefix: 'Shop',
         debezium: {
-          topic_prefix: 'Shop',
           key_converter: 'json_with_schema',
           value_converter: 'json_with_schema',
           unconvertible: 'warn',

@@ -55,13 +55,11 @@ async function translate(connector: Properties, worker: Properties, files: Impor
       ? postgresSource(connector, !files.fresh, offset)
       : binlogSource(connector, dialect, !files.fresh, offset);
   const selected = selection(connector, dialect);
-  const debezium = {
-    topic_prefix: name === prefix ? undefined : prefix,
-    ...encodingOptions(connector, worker, dialect, prefix),
-  };
+  const debezium = encodingOptions(connector, worker, dialect, prefix);
   const sink = {
     type: 'kafka',
     ...clusterOptions(connector, worker),
+    topic_prefix: name === prefix ? undefined : prefix,
     ...selected.sink,
     copy: copyPolicy(connector),
     tombstones: connector.flag('tombstones.on.delete'),

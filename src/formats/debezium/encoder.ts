@@ -58,10 +58,10 @@ export class DebeziumEncoder implements Encoder {
   readonly #transform: ReturnType<typeof transformChain>;
   readonly #transactions: Transactions | undefined;
 
-  constructor(name: string, options: DebeziumOptions, tombstones: boolean, log: Logger) {
+  constructor(prefix: string, options: DebeziumOptions, tombstones: boolean, log: Logger) {
     this.seesCommits = options.transactions;
     this.heartbeatMs = options.heartbeat_ms;
-    this.#prefix = options.topic_prefix ?? name;
+    this.#prefix = prefix;
     this.#options = options;
     this.#tombstones = tombstones;
     this.#log = log;

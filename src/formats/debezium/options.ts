@@ -91,11 +91,6 @@ const mask = z.union([
 ]);
 
 export const debeziumOptions = z.strictObject({
-  topic_prefix: z
-    .string()
-    .regex(/^[\w.-]+$/)
-    .optional()
-    .describe("By default, the config's name."),
   topic_delimiter: z
     .string()
     .regex(/^[\w.-]+$/)

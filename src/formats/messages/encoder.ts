@@ -34,7 +34,7 @@ interface Plan {
   readonly writeLink: RowWriter;
 }
 
-/** `name` is the config's name. `format` replaces plain JSON; Debezium's own encodings take none. */
+/** `name` is the topic prefix. `format` replaces plain JSON; Debezium's own encodings take none. */
 export function createEncoder(
   name: string,
   options: MessageOptions,
