@@ -7,6 +7,8 @@ import { createTopics, describeConfigs, listOffsets } from './protocol.ts';
 
 export type TopicConfig = Readonly<Record<string, string>>;
 
+export const MIN_IN_SYNC = 'min.insync.replicas';
+
 const BROKER_DEFAULT = -1;
 const TOPIC_RESOURCE = 2;
 const UNKNOWN_TOPIC = 3;
@@ -31,12 +33,13 @@ export async function ensureTopic(
   }
   const partitions = options.partitions ?? BROKER_DEFAULT;
   const replicas = options.replication_factor ?? BROKER_DEFAULT;
-  const { topics } = await cluster.controller().request(createTopics, {
-    topics: [{ name, partitions, replicas, assignments: [], configs }],
-    timeoutMs: 30_000,
-    validateOnly: false,
-  });
-  const { error, message } = topics[0]!;
+  const request = { topics: [{ name, partitions, replicas, assignments: [], configs }], timeoutMs: 30_000 };
+  const [trial] = (await cluster.controller().request(createTopics, { ...request, validateOnly: true })).topics;
+  // With Kafka's default of 1, a leader that is left alone acknowledges what only it has.
+  const isLax = trial!.configs.some((setting) => setting.name === MIN_IN_SYNC && setting.value === '1');
+  if (isLax && trial!.replicas >= 3 && !config[MIN_IN_SYNC]) configs.push({ name: MIN_IN_SYNC, value: '2' });
+  const [outcome] = (await cluster.controller().request(createTopics, { ...request, validateOnly: false })).topics;
+  const { error, message } = outcome!;
   if (!means(error, 'TOPIC_ALREADY_EXISTS')) check(error, `create topic ${name}`, message);
   return patiently(() => describeTopic(cluster, name));
 }
@@ -55,6 +58,12 @@ export function topicConfig(cluster: Cluster, name: string): Promise<TopicConfig
     if (!means(error, 'TOPIC_AUTHORIZATION_FAILED')) check(error, `read the config of topic ${name}`, message);
     return Object.fromEntries(configs.map((setting) => [setting.name, setting.value]));
   });
+}
+
+/** Whether the topic drops records by age or size. */
+export function forgets(config: TopicConfig): boolean {
+  const keepsAll = config['retention.ms'] === '-1' && config['retention.bytes'] === '-1';
+  return config['cleanup.policy'] !== 'compact' && !keepsAll;
 }
 
 export function partitionsOf({ name, leaders }: Topic): TopicPartition[] {

@@ -1,12 +1,14 @@
-import { messageOf, TailraceError } from '../../change/error.ts';
+import { TailraceError } from '../../change/error.ts';
 import { withLeaders } from './admin.ts';
-import { readRecords, splitBatches, type StoredBatch } from './batch-reader.ts';
+import type { StoredBatch } from './batch-reader.ts';
 import { Cluster } from './cluster.ts';
-import { check, means, patiently } from './error.ts';
+import { patiently } from './error.ts';
+import { fetchBatches, unpack, type FetchOptions } from './fetch.ts';
 import type { ConnectionOptions } from './options.ts';
-import { flatten, groupBy, nest, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
-import { fetch } from './protocol.ts';
+import { groupBy, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
 import type { KafkaRecord } from './record.ts';
+
+export type ReaderOptions = ConnectionOptions & Pick<FetchOptions, 'uncommitted'>;
 
 /** A stretch of one partition. */
 export interface Fetched extends TopicPartition {
@@ -26,10 +28,7 @@ interface Feed extends TopicPartition {
   end: number;
 }
 
-const FETCH_BYTES = 1 << 20;
-const PARTITION_BYTES = 1 << 19;
 const STRETCH_BYTES = 1 << 20;
-const NO_SESSION = { session: 0, sessionEpoch: -1, forgotten: [] };
 
 /**
  * Reads the committed records of some partitions, a little ahead of its caller. It never moves an offset by itself: one
@@ -37,7 +36,7 @@ const NO_SESSION = { session: 0, sessionEpoch: -1, forgotten: [] };
  */
 export class PartitionReader {
   readonly #cluster: Cluster;
-  readonly #maxWaitMs: number;
+  readonly #options: FetchOptions;
   readonly #feeds = new Map<string, Feed>();
   readonly #fetching = new Set<string>();
   #arrived: { readonly feed: Feed; readonly batches: StoredBatch[] }[] = [];
@@ -45,9 +44,9 @@ export class PartitionReader {
   #wake: (() => void) | undefined;
 
   /** A broker with nothing to send holds a request for `maxWaitMs`, and a partition that is added waits that out. */
-  constructor(options: ConnectionOptions, maxWaitMs: number = 500) {
+  constructor(options: ReaderOptions, maxWaitMs: number = 500) {
     this.#cluster = new Cluster(options);
-    this.#maxWaitMs = maxWaitMs;
+    this.#options = { ...options, maxWaitMs };
   }
 
   /** Starts to read these partitions, or moves to other offsets in them. */
@@ -72,7 +71,7 @@ export class PartitionReader {
     let timer: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
       this.#wake = resolve;
-      if (this.#fetching.size === 0) timer = setTimeout(resolve, this.#maxWaitMs);
+      if (this.#fetching.size === 0) timer = setTimeout(resolve, this.#options.maxWaitMs);
     });
     clearTimeout(timer);
     return this.#take();
@@ -94,14 +93,12 @@ export class PartitionReader {
     const records: KafkaRecord[] = [];
     let taken = 0;
     for (let size = 0; size < STRETCH_BYTES && taken < batches.length; taken++) {
-      const { bytes, next, isData } = batches[taken]!;
-      try {
-        if (isData) size += readRecords(bytes, feed.delivered, records);
-      } catch (cause) {
-        const place = `${partitionName(feed)} at offset ${feed.delivered}`;
-        throw new TailraceError('undecodable', `The batch in ${place} is damaged. ${messageOf(cause)}`, { cause });
-      }
-      feed.delivered = Math.max(feed.delivered, next);
+      size += unpack(
+        batches[taken]!,
+        { topic: feed.topic, partition: feed.partition, offset: feed.delivered },
+        records,
+      );
+      feed.delivered = Math.max(feed.delivered, batches[taken]!.next);
     }
     batches.splice(0, taken);
     return { topic: feed.topic, partition: feed.partition, records, next: feed.delivered, end: feed.end };
@@ -127,32 +124,16 @@ export class PartitionReader {
   }
 
   async #fetch(leader: string, feeds: readonly Feed[]): Promise<void> {
-    const response = await this.#cluster.broker(leader).request(fetch, {
-      ...NO_SESSION,
-      replica: -1,
-      maxWaitMs: this.#maxWaitMs,
-      minBytes: 1,
-      maxBytes: FETCH_BYTES,
-      committedOnly: true,
-      topics: nest(feeds, ({ partition, fetched: offset }) => ({
-        partition,
-        offset,
-        leaderEpoch: -1,
-        start: -1,
-        maxBytes: PARTITION_BYTES,
-      })),
-    });
-    check(response.error, 'send records');
+    const wanted = feeds.map(({ topic, partition, fetched }) => ({ topic, partition, offset: fetched }));
     const asked = new Set(feeds);
-    for (const answer of flatten(response.topics)) {
-      const name = partitionName(answer);
+    for (const { name, stableEnd, batches } of await fetchBatches(
+      this.#cluster.broker(leader),
+      wanted,
+      this.#options,
+    )) {
       const feed = this.#feeds.get(name);
-      if (!feed || !asked.has(feed)) continue;
-      if (means(answer.error, 'OFFSET_NOT_AVAILABLE')) continue;
-      check(answer.error, `read ${name} from offset ${feed.fetched}`);
-      feed.end = answer.stableEnd;
-      const batches = splitBatches(answer.batches, answer.aborted);
-      if (batches.length === 0) continue;
+      if (!feed || !asked.has(feed) || batches.length === 0) continue;
+      feed.end = stableEnd;
       feed.fetched = batches.at(-1)!.next;
       this.#arrived.push({ feed, batches });
       // The broker fills its answer in the order asked, so those that were served go to the back.
@@ -164,7 +145,7 @@ export class PartitionReader {
 
 /** The committed records of some partitions, each from `offset` until at least `end`. */
 export async function* readRanges(
-  options: ConnectionOptions,
+  options: ReaderOptions,
   ranges: readonly (PartitionOffset & { readonly end: number })[],
 ): AsyncGenerator<Fetched> {
   const unread = ranges.filter(({ offset, end }) => offset < end);

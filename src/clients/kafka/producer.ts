@@ -104,7 +104,12 @@ export class Producer {
   async commit(): Promise<void> {
     const flushed = this.flush();
     if (!this.#session.transactionalId) return flushed;
-    await Promise.all([flushed, this.#inTurn(() => flushed.then(() => this.#session.commit()))]);
+    const committed = this.#inTurn(async () => {
+      await flushed;
+      await this.#session.commit();
+      for (const outflow of this.#written) outflow.committed = outflow.offset;
+    });
+    await Promise.all([flushed, committed]);
   }
 
   /** Fails what is under way. An open transaction is left to the next producer, or the broker, to abort. */
@@ -117,7 +122,14 @@ export class Producer {
     // This also waits until a new topic's leaders are ready.
     const ends = await offsetsAt(this.#cluster, partitionsOf(topic), 'end');
     const settings = await topicConfig(this.#cluster, name);
-    const outflows = ends.map((end) => ({ ...end, sequence: 0, acknowledgedAt: 0, open: undefined, sealed: [] }));
+    const outflows = ends.map((end) => ({
+      ...end,
+      committed: end.offset,
+      sequence: 0,
+      acknowledgedAt: 0,
+      open: undefined,
+      sealed: [],
+    }));
     return new TopicWriter(topic, settings, outflows, this.#unsent);
   }
 

@@ -85,7 +85,7 @@ export const metadata = api(
 );
 
 export const createTopics = api(
-  { name: 'CreateTopics', key: 19, version: 4 },
+  { name: 'CreateTopics', key: 19, version: 5, flexible: true },
   {
     topics: list({
       name: string,
@@ -97,7 +97,17 @@ export const createTopics = api(
     timeoutMs: int32,
     validateOnly: boolean,
   },
-  { throttle, topics: list({ name: string, error, message }) },
+  {
+    throttle,
+    topics: list({
+      name: string,
+      error,
+      message,
+      partitions: int32,
+      replicas: int16,
+      configs: list({ name: string, value: string, readOnly: boolean, source: int8, sensitive: boolean }),
+    }),
+  },
 );
 
 export const describeConfigs = api(

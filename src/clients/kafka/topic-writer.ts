@@ -22,6 +22,8 @@ export interface Outflow extends TopicPartition {
   readonly leader: string;
   /** Where the log is known to end, at least. */
   offset: number;
+  /** Where it ended at our last commit. */
+  committed: number;
   sequence: number;
   /** When the broker last took a batch of ours. */
   acknowledgedAt: number;
