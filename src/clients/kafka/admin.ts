@@ -1,19 +1,27 @@
+import {
+  ConfigResourceTypes,
+  createTopicsV7,
+  describeConfigsV4,
+  listOffsetsV7,
+  offsetFetchV8,
+} from '@platformatic/kafka';
 import { TailraceError } from '../../change/error.ts';
 import type { Cluster, Topic } from './cluster.ts';
 import { check, KafkaError, means, patiently } from './error.ts';
 import type { TopicOptions } from './options.ts';
-import { flatten, groupBy, nest, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
-import { createTopics, describeConfigs, listOffsets } from './protocol.ts';
+import { groupBy, nest, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
 
 export type TopicConfig = Readonly<Record<string, string>>;
 
 export const MIN_IN_SYNC = 'min.insync.replicas';
 
 const BROKER_DEFAULT = -1;
-const TOPIC_RESOURCE = 2;
-const UNKNOWN_TOPIC = 3;
-const NO_LEADER = 5;
-const TIMES = { start: -2, end: -1, 'committed end': -1 };
+const CONSUMER = -1;
+const EDGES = {
+  start: { timestamp: -2n, isolation: 0 },
+  end: { timestamp: -1n, isolation: 0 },
+  'committed end': { timestamp: -1n, isolation: 1 },
+};
 
 /** Creates the topic if it is missing and the options allow it. `config` counts only for a new one. */
 export async function ensureTopic(
@@ -31,32 +39,32 @@ export async function ensureTopic(
       remedy: `Create it: kafka-topics.sh --bootstrap-server BROKER --create --topic ${name}${settings}`,
     });
   }
-  const partitions = options.partitions ?? BROKER_DEFAULT;
-  const replicas = options.replication_factor ?? BROKER_DEFAULT;
-  const request = { topics: [{ name, partitions, replicas, assignments: [], configs }], timeoutMs: 30_000 };
-  const [trial] = (await cluster.controller().request(createTopics, { ...request, validateOnly: true })).topics;
+  const { partitions: numPartitions = BROKER_DEFAULT, replication_factor: replicationFactor = BROKER_DEFAULT } =
+    options;
+  const wanted = [{ name, numPartitions, replicationFactor, assignments: [], configs }];
+  const [trial] = (await cluster.controller().request(createTopicsV7.api, wanted, 30_000, true)).topics;
   // With Kafka's default of 1, a leader that is left alone acknowledges what only it has.
   const isLax = trial!.configs.some((setting) => setting.name === MIN_IN_SYNC && setting.value === '1');
-  if (isLax && trial!.replicas >= 3 && !config[MIN_IN_SYNC]) configs.push({ name: MIN_IN_SYNC, value: '2' });
-  const [outcome] = (await cluster.controller().request(createTopics, { ...request, validateOnly: false })).topics;
-  const { error, message } = outcome!;
-  if (!means(error, 'TOPIC_ALREADY_EXISTS')) check(error, `create topic ${name}`, message);
+  if (isLax && trial!.replicationFactor >= 3 && !config[MIN_IN_SYNC]) configs.push({ name: MIN_IN_SYNC, value: '2' });
+  const [outcome] = (await cluster.controller().request(createTopicsV7.api, wanted, 30_000, false)).topics;
+  const { errorCode, errorMessage } = outcome!;
+  if (!means(errorCode, 'TOPIC_ALREADY_EXISTS')) check(errorCode, `create topic ${name}`, errorMessage);
   return patiently(() => describeTopic(cluster, name));
 }
 
 export async function describeTopic(cluster: Cluster, name: string): Promise<Topic> {
   const topic = (await cluster.topics([name])).get(name);
-  if (!topic) throw new KafkaError(UNKNOWN_TOPIC, `find topic ${name}`);
+  if (!topic) throw new KafkaError('UNKNOWN_TOPIC_OR_PARTITION', `find topic ${name}`);
   return topic;
 }
 
 /** Empty if this user may not read it. */
 export function topicConfig(cluster: Cluster, name: string): Promise<TopicConfig> {
   return patiently(async () => {
-    const request = { resources: [{ type: TOPIC_RESOURCE, name, keys: null }], withSynonyms: false };
-    const { error, message, configs } = (await cluster.ask(describeConfigs, request)).resources[0]!;
-    if (!means(error, 'TOPIC_AUTHORIZATION_FAILED')) check(error, `read the config of topic ${name}`, message);
-    return Object.fromEntries(configs.map((setting) => [setting.name, setting.value]));
+    const resource = { resourceType: ConfigResourceTypes.TOPIC, resourceName: name, configurationKeys: null };
+    const { errorCode, configs } = (await cluster.ask(describeConfigsV4.api, [resource], false, false)).results[0]!;
+    if (!means(errorCode, 'TOPIC_AUTHORIZATION_FAILED')) check(errorCode, `read the config of topic ${name}`);
+    return Object.fromEntries(configs.map((setting) => [setting.name, setting.value ?? '']));
   });
 }
 
@@ -80,7 +88,10 @@ export async function withLeaders<T extends TopicPartition>(
     const topic = topics.get(wanted.topic);
     const leader = topic?.leaders[wanted.partition];
     if (leader) return { ...wanted, leader };
-    throw new KafkaError(topic ? NO_LEADER : UNKNOWN_TOPIC, `find the leader of ${partitionName(wanted)}`);
+    throw new KafkaError(
+      topic ? 'LEADER_NOT_AVAILABLE' : 'UNKNOWN_TOPIC_OR_PARTITION',
+      `find the leader of ${partitionName(wanted)}`,
+    );
   });
 }
 
@@ -88,22 +99,45 @@ export async function withLeaders<T extends TopicPartition>(
 export function offsetsAt(
   cluster: Cluster,
   partitions: readonly TopicPartition[],
-  edge: keyof typeof TIMES,
+  edge: keyof typeof EDGES,
 ): Promise<(PartitionOffset & { readonly leader: string })[]> {
   return patiently(async () => {
     const led = await withLeaders(cluster, partitions);
     const offsets = new Map<string, number>();
     for (const [leader, wanted] of groupBy(led, (partition) => partition.leader)) {
-      const { topics } = await cluster.broker(leader).request(listOffsets, {
-        replica: -1,
-        committedOnly: edge === 'committed end',
-        topics: nest(wanted, ({ partition }) => ({ partition, time: TIMES[edge] })),
-      });
-      for (const answer of flatten(topics)) {
-        check(answer.error, `find the ${edge} of ${partitionName(answer)}`);
-        offsets.set(partitionName(answer), answer.offset);
+      const { timestamp, isolation } = EDGES[edge];
+      const asked = nest(wanted, ({ partition }) => ({ partitionIndex: partition, currentLeaderEpoch: -1, timestamp }));
+      const { topics } = await cluster.broker(leader).request(listOffsetsV7.api, CONSUMER, isolation, asked);
+      for (const { name: topic, partitions: answers } of topics) {
+        for (const { partitionIndex: partition, errorCode, offset } of answers) {
+          check(errorCode, `find the ${edge} of ${partitionName({ topic, partition })}`);
+          offsets.set(partitionName({ topic, partition }), Number(offset));
+        }
       }
     }
     return led.map((partition) => ({ ...partition, offset: offsets.get(partitionName(partition))! }));
+  });
+}
+
+/** A consumer group's offsets, for those of the partitions that have one. */
+export function groupOffsets(
+  cluster: Cluster,
+  group: string,
+  partitions: readonly TopicPartition[],
+): Promise<PartitionOffset[]> {
+  const topics = nest(partitions, ({ partition }) => partition).map(({ name, partitions: partitionIndexes }) => ({
+    name,
+    partitionIndexes,
+  }));
+  return patiently(async () => {
+    const coordinator = cluster.broker(await cluster.coordinator('group', group));
+    const [answer] = (
+      await coordinator.request(offsetFetchV8.api, [{ groupId: group, memberEpoch: -1, topics }], false)
+    ).groups;
+    const found = answer!.topics.flatMap(({ name, partitions: all }) => all.map((entry) => ({ ...entry, name })));
+    for (const { errorCode } of [answer!, ...found]) check(errorCode, `read the offsets of group ${group}`);
+    return found
+      .map((entry) => ({ topic: entry.name, partition: entry.partitionIndex, offset: Number(entry.committedOffset) }))
+      .filter(({ offset }) => offset >= 0);
   });
 }

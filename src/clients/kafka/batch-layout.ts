@@ -20,4 +20,3 @@ export const BATCH = {
 
 export const MAGIC = 2;
 export const ATTRIBUTES = { codec: 0b111, appendTime: 1 << 3, transactional: 1 << 4, control: 1 << 5 } as const;
-export const CODECS = { none: 0, gzip: 1, snappy: 2, lz4: 3, zstd: 4 } as const;

@@ -1,17 +1,14 @@
-import { gunzipSync } from 'node:zlib';
 import { crc32c } from '@node-rs/crc32';
-import { lz4Decompress, snappyDecompress } from '@platformatic/wasm-utils';
+import { compressionsAlgorithms, compressionsAlgorithmsByBitmask, Reader } from '@platformatic/kafka';
 import { decompress as zstdDecompress } from 'fzstd';
-import { ATTRIBUTES, BATCH, CODECS, MAGIC } from './batch-layout.ts';
+import { ATTRIBUTES, BATCH, MAGIC } from './batch-layout.ts';
 import { KafkaRecord, RecordCursor } from './record.ts';
-import { bytes, Cursor, readInt64 } from './wire.ts';
 
 /** Java's producer frames its snappy blocks, after this mark and two version numbers. */
 const XERIAL = { mark: Buffer.from('\x82SNAPPY\0', 'latin1'), headerSize: 16 };
-const MAX_INFLATED_BYTES = 256 * 2 ** 20;
 
 export interface AbortedTransaction {
-  readonly producerId: number;
+  readonly producerId: bigint;
   readonly firstOffset: number;
 }
 
@@ -27,14 +24,14 @@ export interface StoredBatch {
 /** Splits a fetch's answer into batches. The broker may have cut the last one short. */
 export function splitBatches(fetched: Buffer, aborted: readonly AbortedTransaction[]): StoredBatch[] {
   const ahead = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
-  const aborting = new Set<number>();
+  const aborting = new Set<bigint>();
   const batches: StoredBatch[] = [];
   for (let rest = fetched; rest.length >= BATCH.records;) {
     const size = Math.max(BATCH.leaderEpoch + rest.readInt32BE(BATCH.length), BATCH.records);
     if (size > rest.length) break;
-    const next = readInt64(rest, BATCH.baseOffset) + rest.readInt32BE(BATCH.lastOffsetDelta) + 1;
+    const next = Number(rest.readBigInt64BE(BATCH.baseOffset)) + rest.readInt32BE(BATCH.lastOffsetDelta) + 1;
     const attributes = rest.readInt16BE(BATCH.attributes);
-    const producerId = readInt64(rest, BATCH.producerId);
+    const producerId = rest.readBigInt64BE(BATCH.producerId);
     while ((ahead.at(-1)?.firstOffset ?? Infinity) < next) aborting.add(ahead.pop()!.producerId);
     if (attributes & ATTRIBUTES.control) aborting.delete(producerId);
     const isAborted = (attributes & ATTRIBUTES.transactional) !== 0 && aborting.has(producerId);
@@ -50,9 +47,9 @@ export function readRecords(batch: Buffer, from: number, records: KafkaRecord[])
   if (crc32c(batch.subarray(BATCH.attributes)) !== batch.readUInt32BE(BATCH.crc))
     throw new Error('Its checksum is wrong.');
   const attributes = batch.readInt16BE(BATCH.attributes);
-  const baseOffset = readInt64(batch, BATCH.baseOffset);
-  const firstTime = readInt64(batch, BATCH.firstTime);
-  const appendTime = attributes & ATTRIBUTES.appendTime ? readInt64(batch, BATCH.maxTime) : undefined;
+  const baseOffset = Number(batch.readBigInt64BE(BATCH.baseOffset));
+  const firstTime = Number(batch.readBigInt64BE(BATCH.firstTime));
+  const appendTime = attributes & ATTRIBUTES.appendTime ? Number(batch.readBigInt64BE(BATCH.maxTime)) : undefined;
   const count = batch.readInt32BE(BATCH.count);
   if (count === 0) return 0;
   const cursor = new RecordCursor(inflate(attributes & ATTRIBUTES.codec, batch.subarray(BATCH.records)), 0);
@@ -68,29 +65,16 @@ export function readRecords(batch: Buffer, from: number, records: KafkaRecord[])
   return cursor.bytes.length;
 }
 
-function inflate(codec: number, packed: Buffer): Buffer {
-  switch (codec) {
-    case CODECS.none:
-      return packed;
-    case CODECS.gzip:
-      return gunzipSync(packed, { maxOutputLength: MAX_INFLATED_BYTES });
-    case CODECS.snappy:
-      return inflateSnappy(packed);
-    case CODECS.lz4:
-      return lz4Decompress(packed);
-    case CODECS.zstd: {
-      const plain = zstdDecompress(packed);
-      return Buffer.from(plain.buffer, plain.byteOffset, plain.length);
-    }
-    default:
-      throw new Error(`Its compression, number ${codec}, is unknown.`);
-  }
-}
-
-function inflateSnappy(packed: Buffer): Buffer {
-  if (!packed.subarray(0, XERIAL.mark.length).equals(XERIAL.mark)) return snappyDecompress(packed);
-  const cursor = new Cursor(packed.subarray(XERIAL.headerSize));
+function inflate(bitmask: number, packed: Buffer): Buffer {
+  const codec = compressionsAlgorithmsByBitmask[bitmask];
+  if (!codec) throw new Error(`Its compression, number ${bitmask}, is unknown.`);
+  // The library's zstd is Node's, which has one only from version 22 on.
+  if (!codec.available) return Buffer.from(zstdDecompress(packed));
+  const isFramed =
+    codec === compressionsAlgorithms.snappy && XERIAL.mark.equals(packed.subarray(0, XERIAL.mark.length));
+  if (!isFramed) return codec.decompressSync(packed);
+  const frames = Reader.from(packed.subarray(XERIAL.headerSize));
   const blocks: Buffer[] = [];
-  while (cursor.at < cursor.bytes.length) blocks.push(snappyDecompress(bytes.read(cursor)));
+  while (frames.remaining > 0) blocks.push(codec.decompressSync(frames.readBytes(false)));
   return Buffer.concat(blocks);
 }

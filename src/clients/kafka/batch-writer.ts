@@ -1,8 +1,9 @@
 import { crc32c } from '@node-rs/crc32';
-import { lz4Compress } from '@platformatic/wasm-utils';
+import { compressionsAlgorithms } from '@platformatic/kafka';
 import { ByteWriter, type Literal } from '../../formats/byte-writer.ts';
-import { ATTRIBUTES, BATCH, CODECS, MAGIC } from './batch-layout.ts';
-import { writeInt64 } from './wire.ts';
+import { ATTRIBUTES, BATCH, MAGIC } from './batch-layout.ts';
+
+const { lz4, none } = compressionsAlgorithms;
 
 /** Below this, compressing takes longer than sending what it would save. */
 const COMPRESS_FROM = 4096;
@@ -76,18 +77,18 @@ export class BatchWriter {
   /** Returns the batch, lacking only its `stamp`, and starts an empty one. */
   seal(): Buffer {
     const plain = this.#out.bytes.subarray(BATCH.records, this.size);
-    const packed = plain.length < COMPRESS_FROM ? plain : lz4Compress(plain);
+    const packed = plain.length < COMPRESS_FROM ? plain : lz4.compressSync(plain);
     const records = packed.length < plain.length ? packed : plain;
     const batch = Buffer.allocUnsafe(BATCH.records + records.length);
     batch.set(records, BATCH.records);
-    writeInt64(batch, 0, BATCH.baseOffset);
+    batch.writeBigInt64BE(0n, BATCH.baseOffset);
     batch.writeInt32BE(batch.length - BATCH.leaderEpoch, BATCH.length);
     batch.writeInt32BE(-1, BATCH.leaderEpoch);
     batch[BATCH.magic] = MAGIC;
-    batch.writeInt16BE(records === plain ? CODECS.none : CODECS.lz4, BATCH.attributes);
+    batch.writeInt16BE(records === plain ? none.bitmask : lz4.bitmask, BATCH.attributes);
     batch.writeInt32BE(this.count - 1, BATCH.lastOffsetDelta);
-    writeInt64(batch, this.#firstTime, BATCH.firstTime);
-    writeInt64(batch, this.#maxTime, BATCH.maxTime);
+    batch.writeBigInt64BE(BigInt(this.#firstTime), BATCH.firstTime);
+    batch.writeBigInt64BE(BigInt(this.#maxTime), BATCH.maxTime);
     batch.writeInt32BE(this.count, BATCH.count);
     this.#out.length = BATCH.records;
     this.count = 0;
@@ -156,16 +157,16 @@ function putVarint(bytes: Buffer, at: number, value: number): number {
 }
 
 export interface ProducerIdentity {
-  readonly producerId: number;
-  readonly epoch: number;
+  readonly producerId: bigint;
+  readonly producerEpoch: number;
 }
 
 /** Says who sends a sealed batch, and where it falls among theirs. */
 export function stamp(batch: Buffer, sender: ProducerIdentity, sequence: number, isTransactional: boolean): void {
   if (isTransactional)
     batch.writeInt16BE(batch.readInt16BE(BATCH.attributes) | ATTRIBUTES.transactional, BATCH.attributes);
-  writeInt64(batch, sender.producerId, BATCH.producerId);
-  batch.writeInt16BE(sender.epoch, BATCH.producerEpoch);
+  batch.writeBigInt64BE(sender.producerId, BATCH.producerId);
+  batch.writeInt16BE(sender.producerEpoch, BATCH.producerEpoch);
   batch.writeInt32BE(sequence, BATCH.firstSequence);
   batch.writeUInt32BE(crc32c(batch.subarray(BATCH.attributes)), BATCH.crc);
 }

@@ -1,8 +1,8 @@
+import { findCoordinatorV4, metadataV12 } from '@platformatic/kafka';
 import { hasCode, TailraceError } from '../../change/error.ts';
-import { Connection } from './connection.ts';
+import { Connection, type Api } from './connection.ts';
 import { check, means, patiently } from './error.ts';
 import type { ConnectionOptions } from './options.ts';
-import { findCoordinator, metadata, type Api } from './protocol.ts';
 
 export interface Topic {
   readonly name: string;
@@ -23,13 +23,15 @@ const addressOf = ({ host, port }: { host: string; port: number }): string => `$
  */
 export class Cluster {
   readonly #options: ConnectionOptions;
+  readonly #requestTimeoutMs: number;
   readonly #connections = new Map<string, Connection>();
   /** Whom to ask about the cluster; the one that last answered comes first. */
   #contacts: readonly string[];
   #controller: string | undefined;
   #isClosed = false;
 
-  constructor(options: ConnectionOptions) {
+  constructor(options: ConnectionOptions, requestTimeoutMs: number = 40_000) {
+    this.#requestTimeoutMs = requestTimeoutMs;
     this.#options = options;
     this.#contacts = options.brokers;
   }
@@ -38,17 +40,17 @@ export class Cluster {
     if (this.#isClosed) throw new TailraceError('unavailable', 'The connection to Kafka was closed.');
     let connection = this.#connections.get(address);
     if (!connection || connection.isClosed) {
-      this.#connections.set(address, (connection = new Connection(address, this.#options)));
+      this.#connections.set(address, (connection = new Connection(address, this.#options, this.#requestTimeoutMs)));
     }
     return connection;
   }
 
   /** Puts a question that any broker can answer, and that may be put twice. */
-  async ask<Request, Response>(api: Api<Request, Response>, request: NoInfer<Request>): Promise<Response> {
+  async ask<Request extends unknown[], Response>(api: Api<Request, Response>, ...request: Request): Promise<Response> {
     let outage: unknown;
     for (const address of this.#contacts) {
       try {
-        const response = await this.broker(address).request(api, request);
+        const response = await this.broker(address).request(api, ...request);
         if (address !== this.#contacts[0]) this.#contacts = [...new Set([address, ...this.#contacts])];
         return response;
       } catch (error) {
@@ -62,23 +64,17 @@ export class Cluster {
 
   /** Those of these topics that exist; without names, all that this user may see. It creates none. */
   async topics(names?: readonly string[]): Promise<Map<string, Topic>> {
-    const answer = await this.ask(metadata, {
-      topics: names?.map((name) => ({ id: '', name })) ?? null,
-      create: false,
-      withClusterRights: false,
-      withTopicRights: false,
-    });
-    const addresses = new Map(answer.brokers.map((broker) => [broker.id, addressOf(broker)]));
+    const answer = await this.ask(metadataV12.api, names ? [...names] : null, false, false);
+    const addresses = new Map(answer.brokers.map((broker) => [broker.nodeId, addressOf(broker)]));
     this.#contacts = [...new Set([this.#contacts[0]!, ...this.#options.brokers, ...addresses.values()])];
-    this.#controller = addresses.get(answer.controller);
+    this.#controller = addresses.get(answer.controllerId);
     const topics = new Map<string, Topic>();
-    for (const { error, name, id, partitions } of answer.topics) {
-      if (means(error, 'UNKNOWN_TOPIC_OR_PARTITION')) continue;
-      check(error, `describe topic ${name}`);
-      const leaders = partitions
-        .toSorted((a, b) => a.partition - b.partition)
-        .map(({ leader }) => addresses.get(leader));
-      topics.set(name, { name, id, leaders, replicas: partitions[0]?.replicas.length ?? 0 });
+    for (const { errorCode, name, topicId: id, partitions } of answer.topics) {
+      if (!name || means(errorCode, 'UNKNOWN_TOPIC_OR_PARTITION')) continue;
+      check(errorCode, `describe topic ${name}`);
+      const inOrder = partitions.toSorted((a, b) => a.partitionIndex - b.partitionIndex);
+      const leaders = inOrder.map(({ leaderId }) => addresses.get(leaderId));
+      topics.set(name, { name, id, leaders, replicas: partitions[0]?.replicaNodes.length ?? 0 });
     }
     return topics;
   }
@@ -91,9 +87,9 @@ export class Cluster {
   /** The address of the broker that keeps a group's or a transactional id's state. */
   coordinator(type: keyof typeof COORDINATOR_TYPES, key: string): Promise<string> {
     return patiently(async () => {
-      const answer = await this.ask(findCoordinator, { key, type: COORDINATOR_TYPES[type] });
-      check(answer.error, `find the coordinator of ${type} ${key}`);
-      return addressOf(answer);
+      const [answer] = (await this.ask(findCoordinatorV4.api, COORDINATOR_TYPES[type], [key])).coordinators;
+      check(answer!.errorCode, `find the coordinator of ${type} ${key}`);
+      return addressOf(answer!);
     });
   }
 

@@ -1,9 +1,9 @@
+import { createAPI, fetchV12, type Reader } from '@platformatic/kafka';
 import { messageOf, TailraceError } from '../../change/error.ts';
 import { readRecords, splitBatches, type StoredBatch } from './batch-reader.ts';
-import type { Connection } from './connection.ts';
+import type { Api, Connection } from './connection.ts';
 import { check, means } from './error.ts';
-import { flatten, nest, partitionName, type PartitionOffset } from './partition.ts';
-import { fetch } from './protocol.ts';
+import { nest, partitionName, type PartitionOffset } from './partition.ts';
 import type { KafkaRecord } from './record.ts';
 
 export interface FetchedBatches {
@@ -23,8 +23,40 @@ export interface FetchOptions {
 }
 
 const FETCH_BYTES = 1 << 20;
-const PARTITION_LIMITS = { maxBytes: 1 << 19, leaderEpoch: -1, start: -1 };
-const NO_SESSION = { session: 0, sessionEpoch: -1, forgotten: [] };
+const PARTITION_LIMITS = { partitionMaxBytes: 1 << 19, currentLeaderEpoch: -1, lastFetchedEpoch: -1 };
+const NO_SESSION = [0, -1] as const;
+
+type Answer = FetchedBatches & { readonly errorCode: number };
+
+/** The library's parser would make an object of every record and header. This one leaves the batches as they are. */
+const fetch: Api<fetchV12.FetchRequest, Answer[]> = createAPI(
+  fetchV12.api.key,
+  fetchV12.api.version,
+  fetchV12.createRequest,
+  (_id, _key, _version, input) => {
+    const [_throttle, errorCode, _session] = [input.readInt32(), input.readInt16(), input.readInt32()];
+    check(errorCode, 'send records');
+    return input.readArray(readTopic).flat();
+  },
+);
+
+function readTopic(input: Reader): Answer[] {
+  const topic = input.readString();
+  return input.readArray(() => {
+    const [partition, errorCode] = [input.readInt32(), input.readInt16()];
+    const [end, stableEnd, _start] = [input.readInt64(), input.readInt64(), input.readInt64()];
+    const aborted = input.readArray(() => ({ producerId: input.readInt64(), firstOffset: Number(input.readInt64()) }));
+    const _preferredReplica = input.readInt32();
+    const batches = splitBatches(input.readBytes(), aborted);
+    return {
+      name: partitionName({ topic, partition }),
+      errorCode,
+      batches,
+      end: Number(end),
+      stableEnd: Number(stableEnd),
+    };
+  });
+}
 
 /** Asks a leader for batches, which it sends as soon as it has any. */
 export async function fetchBatches(
@@ -32,28 +64,18 @@ export async function fetchBatches(
   wanted: readonly PartitionOffset[],
   { maxWaitMs, uncommitted = false }: FetchOptions,
 ): Promise<FetchedBatches[]> {
-  const response = await leader.request(fetch, {
-    ...NO_SESSION,
-    replica: -1,
-    maxWaitMs,
-    minBytes: 1,
-    maxBytes: FETCH_BYTES,
-    committedOnly: !uncommitted,
-    topics: nest(wanted, ({ partition, offset }) => ({ partition, offset, ...PARTITION_LIMITS })),
-  });
-  check(response.error, 'send records');
-  return flatten(response.topics).map((answer) => {
-    const name = partitionName(answer);
-    if (answer.error !== 0 && !means(answer.error, 'OFFSET_NOT_AVAILABLE')) {
-      check(answer.error, `read ${name} from offset ${wanted.find((at) => partitionName(at) === name)?.offset}`);
-    }
-    return {
-      name,
-      batches: splitBatches(answer.batches, answer.aborted),
-      end: answer.end,
-      stableEnd: answer.stableEnd,
-    };
-  });
+  const topics = nest(wanted, ({ partition, offset }) => ({
+    partition,
+    fetchOffset: BigInt(offset),
+    ...PARTITION_LIMITS,
+  })).map(({ name, partitions }) => ({ topicId: name, partitions }));
+  const isolation = uncommitted ? 0 : 1;
+  const answers = await leader.request(fetch, maxWaitMs, 1, FETCH_BYTES, isolation, ...NO_SESSION, topics, [], '');
+  for (const { name, errorCode } of answers) {
+    if (errorCode === 0 || means(errorCode, 'OFFSET_NOT_AVAILABLE')) continue;
+    check(errorCode, `read ${name} from offset ${wanted.find((at) => partitionName(at) === name)?.offset}`);
+  }
+  return answers;
 }
 
 /** Adds a batch's records, from an offset on, to `records`. Returns the bytes that they keep alive. */

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { heartbeatV4, joinGroupV7, leaveGroupV4, offsetCommitV8, syncGroupV5 } from '@platformatic/kafka';
 import { TailraceError } from '../../change/error.ts';
-import { partitionsOf } from './admin.ts';
+import { groupOffsets, partitionsOf } from './admin.ts';
 import { Cluster } from './cluster.ts';
 import type { Connection } from './connection.ts';
 import { check, means, patiently } from './error.ts';
+import { readShare, readSubscription, shareOut, STRATEGY, writeSubscription } from './group-protocol.ts';
+import type { Roster, Share } from './group-protocol.ts';
 import type { ConnectionOptions } from './options.ts';
-import { flatten, nest, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
-import * as protocol from './protocol.ts';
-import { Cursor, encode } from './wire.ts';
+import { nest, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
 
 /** A member's share of the partitions, for one generation of its group. */
-export interface Assignment {
-  readonly partitions: readonly TopicPartition[];
+export interface Assignment extends Share {
   /**
    * Aborts, with a transient error as its reason, when the group rebalances or is lost. Then finish or drop the work
    * in hand, commit, and `join` again: the others wait for that.
@@ -23,21 +23,16 @@ export interface Assignment {
   commit(offsets: readonly PartitionOffset[]): Promise<void>;
 }
 
-/** Members, with the topics that each reads. */
-type Roster = readonly { readonly memberId: string; readonly topics: readonly string[] }[];
+/** What the group's leader shares out, asked once every member has given up its last assignment. */
+export type Plan = (roster: Roster) => Promise<Share>;
 
-interface Identity {
-  readonly group: string;
-  readonly generation: number;
-  readonly memberId: string;
-}
+type Identity = [group: string, generation: number, memberId: string, instanceId: null];
 
-const STRATEGY = 'roundrobin';
+const TYPE = 'consumer';
 const HEARTBEAT_MS = 500;
 /** The leader looks for new topics and partitions once in so many heartbeats. */
 const BEATS_PER_LOOK = 10;
 const REBALANCE_TIMEOUT_MS = 60_000;
-const ENVELOPE = { version: 0, userData: Buffer.alloc(0) };
 
 /** One member of a consumer group. It only shares out partitions and keeps offsets: a `PartitionReader` reads them. */
 export class GroupMember {
@@ -46,27 +41,28 @@ export class GroupMember {
   readonly #sessionTimeoutMs: number;
   #memberId = '';
   #coordinator: string | undefined;
-  #generation: AbortController | undefined;
+  #membership: AbortController | undefined;
   #isJoining = false;
   #hasLeft = false;
 
   /** The group drops a member that has been silent for `sessionTimeoutMs`. By default brokers allow no less than 6 s. */
   constructor(options: ConnectionOptions, group: string, sessionTimeoutMs: number = 10_000) {
-    this.#cluster = new Cluster(options);
+    this.#cluster = new Cluster(options, REBALANCE_TIMEOUT_MS + 10_000);
     this.#group = group;
     this.#sessionTimeoutMs = sessionTimeoutMs;
   }
 
   /** Gives up any earlier assignment, and waits for the next. A topic that is missing is shared out once it exists. */
-  async join(topics: readonly string[]): Promise<Assignment> {
-    this.#generation?.abort();
+  async join(topics: readonly string[], plan?: Plan): Promise<Assignment> {
+    this.#membership?.abort();
     this.#isJoining = true;
+    plan ??= async (roster) => ({ partitions: await this.#partitionsOf(roster), note: '' });
     try {
       while (!this.#hasLeft) {
-        const assignment = await patiently(() => this.#tryToJoin(topics));
+        const assignment = await patiently(() => this.#tryToJoin(topics, plan));
         if (assignment && !this.#hasLeft) return assignment;
       }
-      this.#generation?.abort();
+      this.#membership?.abort();
       throw new TailraceError('unavailable', `We have left group ${this.#group}.`);
     } finally {
       this.#isJoining = false;
@@ -77,11 +73,11 @@ export class GroupMember {
   async leave(): Promise<void> {
     if (this.#hasLeft) return;
     this.#hasLeft = true;
-    this.#generation?.abort();
+    this.#membership?.abort();
     if (this.#memberId) {
       // A connection that is waiting for a rebalance would hold the request up.
       if (this.#isJoining) this.#broker().close();
-      const left = this.#broker().request(protocol.leaveGroup, { group: this.#group, memberId: this.#memberId });
+      const left = this.#broker().request(leaveGroupV4.api, this.#group, [{ memberId: this.#memberId }]);
       await Promise.race([left.catch(() => {}), sleep(1000, undefined, { ref: false })]);
     }
     this.#cluster.close();
@@ -92,53 +88,53 @@ export class GroupMember {
   }
 
   /** Returns nothing if the group moved on meanwhile. */
-  async #tryToJoin(topics: readonly string[]): Promise<Assignment | undefined> {
+  async #tryToJoin(topics: readonly string[], plan: Plan): Promise<Assignment | undefined> {
     const group = this.#group;
     this.#coordinator = await this.#cluster.coordinator('group', group);
-    const request = {
+    const timeouts = [this.#sessionTimeoutMs, REBALANCE_TIMEOUT_MS] as const;
+    const protocols = [{ name: STRATEGY, metadata: writeSubscription(topics) }];
+    const joined = await this.#broker().request(
+      joinGroupV7.api,
       group,
-      sessionTimeoutMs: this.#sessionTimeoutMs,
-      rebalanceTimeoutMs: REBALANCE_TIMEOUT_MS,
-      memberId: this.#memberId,
-      type: 'consumer',
-      protocols: [{ name: STRATEGY, subscription: encode(protocol.subscription, { ...ENVELOPE, topics }) }],
-    };
-    const joined = await this.#broker().request(protocol.joinGroup, request, 2 * REBALANCE_TIMEOUT_MS);
+      ...timeouts,
+      this.#memberId,
+      null,
+      TYPE,
+      protocols,
+    );
     if (joined.memberId) this.#memberId = joined.memberId;
-    if (this.#mustJoinAgain(joined.error)) return undefined;
+    if (this.#mustJoinAgain(joined.errorCode)) return undefined;
 
     // Only the leader is told of the members.
-    const roster = joined.members.map(({ memberId, subscription }) => ({
-      memberId,
-      topics: protocol.subscription.read(new Cursor(subscription)).topics,
-    }));
-    const partitions = await this.#partitionsOf(roster);
-    const identity = { group, generation: joined.generation, memberId: this.#memberId };
-    const synced = await this.#broker().request(protocol.syncGroup, {
-      ...identity,
-      assignments: shareOut(partitions, roster),
-    });
-    if (this.#mustJoinAgain(synced.error)) return undefined;
+    const roster = joined.members.map(({ memberId, metadata }) => ({ memberId, topics: readSubscription(metadata!) }));
+    const count = (await this.#partitionsOf(roster)).length;
+    const shares = roster.length > 0 ? shareOut(await plan(roster), roster) : [];
+    const identity: Identity = [group, joined.generationId, this.#memberId, null];
+    const synced = await this.#broker().request(syncGroupV5.api, ...identity, TYPE, STRATEGY, shares);
+    if (this.#mustJoinAgain(synced.errorCode)) return undefined;
 
-    const share = synced.assignment.length > 0 ? protocol.assignment.read(new Cursor(synced.assignment)).topics : [];
+    const share = readShare(synced.assignment);
     const ending = new AbortController();
-    const beating = (this.#generation = new AbortController()).signal;
-    beating.addEventListener('abort', () => ending.abort(this.#rebalancing()));
-    this.#beat(identity, beating, ending, roster, partitions.length).catch((error: unknown) => ending.abort(error));
+    const { signal } = (this.#membership = new AbortController());
+    const end = (): void =>
+      ending.abort(new TailraceError('fenced', `Group ${group} is sharing out its partitions again.`));
+    signal.addEventListener('abort', end);
+    const hasChanged = async (): Promise<boolean> => (await this.#partitionsOf(roster)).length !== count;
+    this.#beat(identity, signal, hasChanged, end).catch((error: unknown) => ending.abort(error));
     return {
-      partitions: share.flatMap(({ topic, partitions: all }) => all.map((partition) => ({ topic, partition }))),
+      ...share,
       signal: ending.signal,
-      committed: () => patiently(() => this.#committed(share)),
+      committed: () => groupOffsets(this.#cluster, group, share.partitions),
       commit: (offsets) => this.#commit(identity, offsets),
     };
   }
 
   #mustJoinAgain(status: number): boolean {
     if (means(status, 'UNKNOWN_MEMBER_ID')) this.#memberId = '';
-    if (means(status, 'UNKNOWN_MEMBER_ID', 'MEMBER_ID_REQUIRED', 'REBALANCE_IN_PROGRESS', 'ILLEGAL_GENERATION'))
-      return true;
-    check(status, `let us join group ${this.#group}`);
-    return false;
+    else if (!means(status, 'MEMBER_ID_REQUIRED', 'REBALANCE_IN_PROGRESS', 'ILLEGAL_GENERATION')) {
+      check(status, `let us join group ${this.#group}`);
+    }
+    return status !== 0;
   }
 
   async #partitionsOf(roster: Roster): Promise<TopicPartition[]> {
@@ -152,49 +148,30 @@ export class GroupMember {
   async #beat(
     identity: Identity,
     signal: AbortSignal,
-    ending: AbortController,
-    roster: Roster,
-    count: number,
+    hasChanged: () => Promise<boolean>,
+    end: () => void,
   ): Promise<void> {
     for (let beat = 1; ; beat++) {
       await sleep(HEARTBEAT_MS, undefined, { signal });
-      const { error } = await this.#broker().request(protocol.heartbeat, identity, this.#sessionTimeoutMs);
-      const hasGrown = beat % BEATS_PER_LOOK === 0 && (await this.#partitionsOf(roster)).length !== count;
-      if (hasGrown || means(error, 'REBALANCE_IN_PROGRESS')) ending.abort(this.#rebalancing());
-      else check(error, `keep us in group ${this.#group}`);
+      const broker = this.#broker();
+      const overdue = setTimeout(() => broker.close(), this.#sessionTimeoutMs);
+      const { errorCode } = await broker.request(heartbeatV4.api, ...identity).finally(() => clearTimeout(overdue));
+      if (means(errorCode, 'REBALANCE_IN_PROGRESS')) end();
+      else check(errorCode, `keep us in group ${this.#group}`);
+      if (beat % BEATS_PER_LOOK === 0 && (await hasChanged())) end();
     }
   }
 
-  #rebalancing(): TailraceError {
-    return new TailraceError('fenced', `Group ${this.#group} is sharing out its partitions again.`);
-  }
-
-  async #committed(topics: protocol.ByTopic<number>): Promise<PartitionOffset[]> {
-    const answer = await this.#broker().request(protocol.offsetFetch, { group: this.#group, topics });
-    const offsets = flatten(answer.topics);
-    for (const { error } of [answer, ...offsets]) check(error, `read the offsets of group ${this.#group}`);
-    return offsets
-      .filter(({ offset }) => offset >= 0)
-      .map(({ topic, partition, offset }) => ({ topic, partition, offset }));
-  }
-
   async #commit(identity: Identity, offsets: readonly PartitionOffset[]): Promise<void> {
-    const topics = nest(offsets, ({ partition, offset }) => ({ partition, offset, note: '' }));
-    const answer = await this.#broker().request(protocol.offsetCommit, { ...identity, topics });
-    for (const result of flatten(answer.topics)) check(result.error, `keep our offset in ${partitionName(result)}`);
+    const topics = nest(offsets, ({ partition, offset }) => ({
+      partitionIndex: partition,
+      committedOffset: BigInt(offset),
+      committedLeaderEpoch: -1,
+    }));
+    for (const { name, partitions } of (await this.#broker().request(offsetCommitV8.api, ...identity, topics)).topics) {
+      for (const { partitionIndex: partition, errorCode } of partitions) {
+        check(errorCode, `keep our offset in ${partitionName({ topic: name, partition })}`);
+      }
+    }
   }
-}
-
-/** Deals the partitions in turn to the members that read their topics. */
-function shareOut(partitions: readonly TopicPartition[], roster: Roster): { memberId: string; assignment: Buffer }[] {
-  const hands = roster.map((member) => ({ ...member, dealt: [] as TopicPartition[] }));
-  for (const partition of partitions) {
-    const turn = hands.findIndex(({ topics }) => topics.includes(partition.topic));
-    hands[turn]!.dealt.push(partition);
-    hands.push(...hands.splice(turn, 1));
-  }
-  return hands.map(({ memberId, dealt }) => ({
-    memberId,
-    assignment: encode(protocol.assignment, { ...ENVELOPE, topics: nest(dealt, ({ partition }) => partition) }),
-  }));
 }

@@ -1,5 +1,3 @@
-import type { ByTopic } from './protocol.ts';
-
 export interface TopicPartition {
   readonly topic: string;
   readonly partition: number;
@@ -26,13 +24,12 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
 }
 
 /** Requests list partitions under their topics. */
-export function nest<T extends { readonly topic: string }, U>(items: Iterable<T>, entry: (item: T) => U): ByTopic<U> {
-  return Array.from(groupBy(items, ({ topic }) => topic)).map(([topic, all]) => ({
-    topic,
-    partitions: all.map(entry),
-  }));
-}
-
-export function flatten<T extends object>(topics: ByTopic<T>): (T & { readonly topic: string })[] {
-  return topics.flatMap(({ topic, partitions }) => partitions.map((entry) => ({ ...entry, topic })));
+export function nest<T extends TopicPartition, U>(
+  items: Iterable<T>,
+  entry: (item: T) => U,
+): { name: string; partitions: U[] }[] {
+  return Array.from(
+    groupBy(items, ({ topic }) => topic),
+    ([name, all]) => ({ name, partitions: all.map(entry) }),
+  );
 }

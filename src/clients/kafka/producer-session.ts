@@ -1,8 +1,8 @@
+import { addPartitionsToTxnV3, endTxnV3, initProducerIdV4 } from '@platformatic/kafka';
 import type { ProducerIdentity } from './batch-writer.ts';
 import type { Cluster } from './cluster.ts';
 import { check, means, patiently } from './error.ts';
-import { flatten, nest, partitionName, type TopicPartition } from './partition.ts';
-import { addPartitionsToTxn, endTxn, initProducerId } from './protocol.ts';
+import { nest, partitionName, type TopicPartition } from './partition.ts';
 
 export interface SessionOptions {
   /**
@@ -21,8 +21,8 @@ const UNUSED_TIMEOUT_MS = 10_000;
 
 /** A producer's id and epoch, and its open transaction: all that it has to say to its coordinator. */
 export class ProducerSession implements ProducerIdentity {
-  producerId = -1;
-  epoch = -1;
+  producerId = -1n;
+  producerEpoch = -1;
   /** Present if batches are written in transactions. */
   readonly transactionalId: string | null;
   readonly #cluster: Cluster;
@@ -45,14 +45,17 @@ export class ProducerSession implements ProducerIdentity {
   /** Takes the next epoch. Naming the current one makes this fail if another producer has taken over meanwhile. */
   async renew(): Promise<void> {
     const { transactionalId = null, transactionTimeoutMs: timeoutMs = UNUSED_TIMEOUT_MS } = this.#options;
-    const request = { transactionalId, timeoutMs, producerId: this.producerId, epoch: this.epoch };
+    const request = [transactionalId, timeoutMs, this.producerId, this.producerEpoch] as const;
     await patiently(async () => {
       if (transactionalId) this.#coordinator = await this.#cluster.coordinator('transactional id', transactionalId);
       const answer = await (this.#coordinator
-        ? this.#cluster.broker(this.#coordinator).request(initProducerId, request)
-        : this.#cluster.ask(initProducerId, request));
-      check(answer.error, transactionalId ? `give us transactional id ${transactionalId}` : 'give us a producer id');
-      ({ producerId: this.producerId, epoch: this.epoch } = answer);
+        ? this.#cluster.broker(this.#coordinator).request(initProducerIdV4.api, ...request)
+        : this.#cluster.ask(initProducerIdV4.api, ...request));
+      check(
+        answer.errorCode,
+        transactionalId ? `give us transactional id ${transactionalId}` : 'give us a producer id',
+      );
+      ({ producerId: this.producerId, producerEpoch: this.producerEpoch } = answer);
     });
     this.#renewedAt = Date.now();
   }
@@ -61,13 +64,17 @@ export class ProducerSession implements ProducerIdentity {
   async enlist(partitions: readonly TopicPartition[]): Promise<void> {
     const added = partitions.filter((partition) => !this.#enlisted.has(partition));
     if (added.length === 0) return;
-    const request = { ...this.#transaction(), topics: nest(added, ({ partition }) => partition) };
+    const { producerId, producerEpoch } = this;
+    const topics = nest(added, ({ partition }) => partition);
+    const request = [{ transactionalId: this.transactionalId!, producerId, producerEpoch, verifyOnly: false, topics }];
     await patiently(async () => {
-      const { topics } = await this.#cluster.broker(this.#coordinator!).request(addPartitionsToTxn, request);
-      for (const answer of flatten(topics)) {
-        // Another partition's answer has the cause.
-        if (means(answer.error, 'OPERATION_NOT_ATTEMPTED')) continue;
-        check(answer.error, `add ${partitionName(answer)} to a transaction`);
+      const answer = await this.#cluster.broker(this.#coordinator!).request(addPartitionsToTxnV3.api, request);
+      for (const { name: topic, resultsByPartition } of answer.resultsByTransaction[0]!.topicResults) {
+        for (const { partitionIndex: partition, partitionErrorCode: status } of resultsByPartition) {
+          // Another partition's answer has the cause.
+          if (means(status, 'OPERATION_NOT_ATTEMPTED')) continue;
+          check(status, `add ${partitionName({ topic, partition })} to a transaction`);
+        }
       }
     });
     for (const partition of added) this.#enlisted.add(partition);
@@ -75,12 +82,9 @@ export class ProducerSession implements ProducerIdentity {
 
   async commit(): Promise<void> {
     if (this.#enlisted.size === 0) return;
-    const request = { ...this.#transaction(), commit: true };
-    check((await this.#cluster.broker(this.#coordinator!).request(endTxn, request)).error, 'commit a transaction');
+    const request = [this.transactionalId!, this.producerId, this.producerEpoch, true] as const;
+    const { errorCode } = await this.#cluster.broker(this.#coordinator!).request(endTxnV3.api, ...request);
+    check(errorCode, 'commit a transaction');
     this.#enlisted.clear();
-  }
-
-  #transaction(): ProducerIdentity & { transactionalId: string } {
-    return { transactionalId: this.transactionalId!, producerId: this.producerId, epoch: this.epoch };
   }
 }

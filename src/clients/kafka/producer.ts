@@ -5,22 +5,19 @@ import { stamp } from './batch-writer.ts';
 import { Cluster } from './cluster.ts';
 import { check } from './error.ts';
 import type { ConnectionOptions, TopicOptions } from './options.ts';
-import { groupBy, nest, partitionName } from './partition.ts';
+import { groupBy, partitionName } from './partition.ts';
 import { ProducerSession, type SessionOptions } from './producer-session.ts';
-import { produce } from './protocol.ts';
+import { produce, type SealedBatch } from './produce.ts';
 import { sealBatch, TopicWriter, type Message, type Outflow } from './topic-writer.ts';
 
 export type ProducerOptions = ConnectionOptions & Partial<TopicOptions> & SessionOptions;
 
-const ALL_REPLICAS = -1;
 const SEQUENCE_RANGE = 2 ** 31;
 /** For this long after taking a batch, a broker surely still knows its producer. */
 const REMEMBERED_MS = 3600 * 1000;
 
-interface Parcel {
+interface Parcel extends SealedBatch {
   readonly outflow: Outflow;
-  readonly topic: string;
-  readonly batch: Buffer;
 }
 
 /**
@@ -82,7 +79,7 @@ export class Producer {
     for (const outflow of this.#unsent) {
       sealBatch(outflow);
       outflow.sealed.splice(0).forEach((batch, round) => {
-        (rounds[round] ??= []).push({ outflow, topic: outflow.topic, batch });
+        (rounds[round] ??= []).push({ outflow, topic: outflow.topic, partition: outflow.partition, batch });
       });
     }
     this.#unsent.clear();
@@ -162,21 +159,16 @@ export class Producer {
   }
 
   async #produce(leader: string, parcels: readonly Parcel[]): Promise<void> {
-    const { topics } = await this.#cluster.broker(leader).request(produce, {
-      transactionalId: this.#session.transactionalId,
-      acks: ALL_REPLICAS,
-      timeoutMs: 30_000,
-      topics: nest(parcels, ({ outflow, batch }) => ({ partition: outflow.partition, batch })),
-    });
-    const answers = new Map(topics.map(({ topic, partitions }) => [topic, partitions]));
+    const { responses } = await this.#cluster.broker(leader).request(produce, this.#session.transactionalId, parcels);
+    const answers = new Map(responses.map(({ name, partitionResponses }) => [name, partitionResponses]));
     for (const { outflow, batch } of parcels) {
-      const answer = answers.get(outflow.topic)?.find(({ partition }) => partition === outflow.partition);
-      if (answer?.error) check(answer.error, `write to ${partitionName(outflow)}`);
-      if (!answer || answer.offset < outflow.offset) {
+      const answer = answers.get(outflow.topic)?.find(({ index }) => index === outflow.partition);
+      if (answer?.errorCode) check(answer.errorCode, `write to ${partitionName(outflow)}`, answer.errorMessage);
+      if (!answer || answer.baseOffset < outflow.offset) {
         const reason = 'it was replaced or cut short, or took new records for repeats';
         throw new TailraceError('unavailable', `Kafka's ${partitionName(outflow)} did not grow: ${reason}.`);
       }
-      outflow.offset = answer.offset + batch.readInt32BE(BATCH.count);
+      outflow.offset = Number(answer.baseOffset) + batch.readInt32BE(BATCH.count);
       outflow.acknowledgedAt = Date.now();
     }
   }
