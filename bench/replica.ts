@@ -9,7 +9,7 @@ export default {
   engines: ['tailrace', 'subscription'],
   async run(bench) {
     const workers = { max_logical_replication_workers: 8, max_worker_processes: 16, wal_retrieve_retry_interval: 100 };
-    const [source, target] = await Promise.all([benchPostgres(bench), benchPostgres(bench, workers)]);
+    const [source, target] = [await benchPostgres(bench), await benchPostgres(bench, workers)];
     const rig = { bench, source, target };
     if (bench.scenarios.includes('inserts')) await drain(rig, INSERTS);
     if (bench.scenarios.includes('pgbench')) await drain(rig, PGBENCH);
