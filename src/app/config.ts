@@ -3,6 +3,7 @@ import { regularExpressionIn } from '../change/selection.ts';
 import * as clickhouse from '../sinks/clickhouse/options.ts';
 import * as custom from '../sinks/custom/options.ts';
 import * as elasticsearch from '../sinks/elasticsearch/options.ts';
+import * as kafka from '../sinks/kafka/options.ts';
 import * as postgres from '../sinks/postgres/options.ts';
 import * as redis from '../sinks/redis/options.ts';
 
@@ -76,6 +77,7 @@ export const source = z.strictObject({
 });
 
 export const fileSinks = [
+  kafka.options.safeExtend(flowSettings),
   postgres.options.extend(flowSettings),
   elasticsearch.options.extend(flowSettings),
   redis.options.extend(flowSettings),

@@ -33,7 +33,7 @@ export async function createFlow(config: CheckedConfig, name: string, sink: Sink
   return new Flow({
     name,
     source: createSource(
-      { ...config.source, messages: config.source.messages && String(sink.type) === 'kafka' },
+      { ...config.source, messages: config.source.messages && sink.type === 'kafka' },
       context,
     ),
     sink: await createSink(sink, context),

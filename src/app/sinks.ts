@@ -7,6 +7,8 @@ import type { SinkConfig } from './config.ts';
 /** Drivers are loaded only when used, to keep start-up quick. */
 export async function createSink(config: SinkConfig, context: FlowContext): Promise<Sink> {
   switch (config.type) {
+    case 'kafka':
+      return (await import('../sinks/kafka/index.ts')).createSink(config, context);
     case 'postgres':
       return (await import('../sinks/postgres/index.ts')).createSink(config, context);
     case 'elasticsearch':

@@ -11,7 +11,10 @@ const many = `insert into t select n, 0, 'row' from generate_series(1000, 3000) 
 test.each([
   ['an update that leaves the large value alone', 'update t set n = 1 where id = 1'],
   ['a key change whose old key a new row takes', `update t set id = 3 where id = 1; ${large(1)}`],
-  ['two rows that swap keys', 'update t set id = 0 where id = 1; update t set id = 1 where id = 2; update t set id = 2 where id = 0'],
+  [
+    'two rows that swap keys',
+    'update t set id = 0 where id = 1; update t set id = 1 where id = 2; update t set id = 2 where id = 0',
+  ],
   ['a delete', 'delete from t where id = 1'],
   ['a truncate', `truncate t; ${large(2)}`],
 ])('%s, on either side of the read of its chunk, ends right', async (_, statements) => {
@@ -42,7 +45,9 @@ test('a row that moves into a block that is done survives a crash before it is r
   hooks['before readChunk'] = async (nth) => {
     if (nth !== 3) return;
     // Its own block is filled up, so the new version has to go to the room made in the first.
-    await db.sql(`insert into t select n, 0, 'row' from generate_series(4000, 4300) n; delete from t where id between 1000 and 1100`);
+    await db.sql(
+      `insert into t select n, 0, 'row' from generate_series(4000, 4300) n; delete from t where id between 1000 and 1100`,
+    );
     await db.sql('vacuum t');
     await (await db.session()).sql('update t set n = 1 where id = 1');
     expect(await db.value('select (ctid::text::point)[0] from t where id = 1')).toBe('0');
@@ -75,7 +80,9 @@ test('a sweep does not delete a key that a row has moved to meanwhile', async ()
 });
 
 test.each(['vacuum full t', 'alter table t alter n type bigint'])('a copy loses nothing to %s', async (rewrite) => {
-  const { db, hooks, once, expectEqual } = await racedFlow(`${TABLE}; ${many}; delete from t where id < 2000`, { chunk_bytes: 4096 });
+  const { db, hooks, once, expectEqual } = await racedFlow(`${TABLE}; ${many}; delete from t where id < 2000`, {
+    chunk_bytes: 4096,
+  });
   hooks['before readChunk'] = (nth) => nth === 5 && db.sql(rewrite);
   await once();
   await expectEqual();
@@ -86,14 +93,17 @@ test('keys are compared by the database, and microseconds survive', async () => 
     insert into t values ('b''\\', '2024-01-01 00:00:00.000001+00', 'x', 0, '${largeText()}'),
       ('A', '2024-01-01 00:00:00.000002+00', 'xy', 0, '${largeText()}')`;
   const { db, hooks, reads, once, expectEqual } = await racedFlow(schema);
-  hooks['after readChunk'] = (nth) => nth === 1 && db.sql('update t set id = lower(id::text), at = at + interval $$1 microsecond$$');
+  hooks['after readChunk'] = (nth) =>
+    nth === 1 && db.sql('update t set id = lower(id::text), at = at + interval $$1 microsecond$$');
   await once();
   expect(reads.lookUp).toBeGreaterThan(0);
   await expectEqual();
 });
 
 test('a chunk is cut where its large values would take too much memory', async () => {
-  const db = await postgresDatabase(`${TABLE}; insert into t select n, 0, repeat('x', 1000000) from generate_series(1, 30) n`);
+  const db = await postgresDatabase(
+    `${TABLE}; insert into t select n, 0, repeat('x', 1000000) from generate_series(1, 30) n`,
+  );
   const sizes: number[] = [];
   const copied = await feed(db.url, { write: (changes) => sizes.push(changes.length) }).once();
   expect(copied.map(({ after }) => after!.id)).toEqual(Array.from({ length: 30 }, (_, at) => at + 1));
@@ -112,7 +122,10 @@ test('a commit that queries do not see yet is waited for, across a crash and pas
   await server.stop();
   await server.run(join(server.bin, 'pg_resetwal'), ['--epoch=3', 'data']);
   await server.start();
-  const { db, replica, flow, reads, once, backfill, expectEqual } = await racedFlow(`${TABLE}; insert into t values (1, 0)`, { server });
+  const { db, replica, flow, reads, once, backfill, expectEqual } = await racedFlow(
+    `${TABLE}; insert into t values (1, 0)`,
+    { server },
+  );
   expect(Number(await db.value('select pg_current_xact_id()'))).toBeGreaterThan(2 ** 32);
   await once();
 
@@ -132,7 +145,10 @@ test('a commit that queries do not see yet is waited for, across a crash and pas
   const body = largeText();
   const events = feed(db.url);
   const { next } = await events.start();
-  const revealBoth = await commitInvisibly(db, `update t set body = '${body}' where id = 1; update t set n = 2 where id = 1`);
+  const revealBoth = await commitInvisibly(
+    db,
+    `update t set body = '${body}' where id = 1; update t set n = 2 where id = 1`,
+  );
   const asking = `select count(*) from pg_stat_activity where query like 'SELECT pg_current_snapshot()%'`;
   await eventually(async () => (await db.value(asking)) === '1');
   await revealBoth();

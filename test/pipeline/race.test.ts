@@ -36,7 +36,9 @@ async function writers(db: PostgresDatabase, seed: number, { truncates }: { trun
         `insert into log values (${random(5)})`,
         `delete from log where ctid = (select ctid from log where n = ${random(5)} limit 1)`,
         `select pg_sleep(${random(10) === 0 ? 0.2 : 0})`,
-        truncates && random(40) === 0 ? `truncate t; insert into t select id, 0, ${LARGE} from generate_series(1, ${KEYS}, 2) id` : 'select',
+        truncates && random(40) === 0
+          ? `truncate t; insert into t select id, 0, ${LARGE} from generate_series(1, ${KEYS}, 2) id`
+          : 'select',
       ][random(10)];
     while (writing) {
       const statements = Array.from({ length: 1 + random(4) }, statement).join(';');

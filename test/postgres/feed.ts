@@ -64,7 +64,9 @@ export function feed(url: string, options: FeedOptions = {}) {
 export const brief = (changes: RowChange[]) => changes.map(({ op, before, after }) => [op, after ?? before]);
 
 export const slotsOf = async (db: PostgresDatabase) =>
-  (await db.sql('select slot_name from pg_replication_slots where database = current_database()')).map((row) => row.slot_name);
+  (await db.sql('select slot_name from pg_replication_slots where database = current_database()')).map(
+    (row) => row.slot_name,
+  );
 
 export const publicationsOf = async (db: PostgresDatabase) =>
   (await db.sql('select pubname from pg_publication')).map((row) => row.pubname);
@@ -79,7 +81,9 @@ export async function commitInvisibly(db: PostgresDatabase, statements: string) 
   const pid = await session.value('select pg_backend_pid()');
   const committed = session.sql(`begin; set local synchronous_commit = on; ${statements}; commit`);
   committed.catch(() => {});
-  await eventually(async () => (await db.value('select wait_event from pg_stat_activity where pid = $1', [pid])) === 'SyncRep');
+  await eventually(
+    async () => (await db.value('select wait_event from pg_stat_activity where pid = $1', [pid])) === 'SyncRep',
+  );
   return async () => {
     await db.sql('select pg_cancel_backend($1)', [pid]);
     await committed;

@@ -70,7 +70,11 @@ test('a shutdown is not held up, even by a stuck sink, and a restart or a crash 
 
 test.each([
   ['dropped', (slot: string) => `select pg_drop_replication_slot('${slot}')`, /slot was dropped/],
-  ['moved on by hand', (slot: string) => `select pg_replication_slot_advance('${slot}', pg_current_wal_lsn())`, /moved on/],
+  [
+    'moved on by hand',
+    (slot: string) => `select pg_replication_slot_advance('${slot}', pg_current_wal_lsn())`,
+    /moved on/,
+  ],
   ['left without its publication', (slot: string) => `drop publication ${slot}`, /publication was dropped/],
 ])('a slot that was %s is a gap, until a backfill is asked for', async (_, damage, cause) => {
   const db = await postgresDatabase(ITEMS);
@@ -78,7 +82,8 @@ test.each([
   await flow.once();
   await db.sql('insert into items values (1)');
   await db.sql(damage(flow.slot));
-  for (const _ of [1, 2]) await expect(flow.once()).rejects.toMatchObject({ message: cause, remedy: /tailrace backfill out/ });
+  for (const _ of [1, 2])
+    await expect(flow.once()).rejects.toMatchObject({ message: expect.stringMatching(cause), remedy: expect.stringContaining('tailrace backfill out') });
   await flow.open().backfill('out');
   await db.sql('insert into items values (2)');
   expect(new Set(ids(await flow.once()))).toEqual(new Set([1, 2]));

@@ -19,7 +19,9 @@ test('rows keep the layout that they had, however far the catalog has moved on',
 });
 
 test('a table that matches a glob later, or is added to the config, is copied and streamed', async () => {
-  const db = await postgresDatabase(`create schema billing; create table extra (id int primary key); insert into extra values (1)`);
+  const db = await postgresDatabase(
+    `create schema billing; create table extra (id int primary key); insert into extra values (1)`,
+  );
   const flow = feed(db.url, { source: { tables: ['billing.*'] } });
   const { next, stop } = await flow.start();
   await db.sql('create table billing.late (id int); insert into billing.late values (1)');
@@ -30,7 +32,9 @@ test('a table that matches a glob later, or is added to the config, is copied an
   await db.sql('insert into billing.late values (3)');
   expect(brief(await next())).toEqual([['insert', { id: 3 }]]);
   await stop();
-  expect(await flow.once({ source: { tables: ['billing.*', 'extra'] } })).toMatchObject([{ table: 'public.extra', op: 'read' }]);
+  expect(await flow.once({ source: { tables: ['billing.*', 'extra'] } })).toMatchObject([
+    { table: 'public.extra', op: 'read' },
+  ]);
 });
 
 test('a row written by a transaction that was open when its table was added is not lost', async () => {
@@ -40,7 +44,9 @@ test('a row written by a transaction that was open when its table was added is n
   const open = await db.session();
   await open.sql('begin; insert into b values (1)');
   const running = flow.once();
-  await eventually(async () => (await db.value(`select count(*) from pg_publication_tables where tablename = 'b'`)) === '1');
+  await eventually(
+    async () => (await db.value(`select count(*) from pg_publication_tables where tablename = 'b'`)) === '1',
+  );
   await db.sql('insert into a values (7)');
   await eventually(() => flow.changes.length > 0);
   await open.sql('insert into b values (2); commit');

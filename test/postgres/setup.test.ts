@@ -3,14 +3,26 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startPostgres } from '../servers/postgres.ts';
-import { cleanUp, eventually, owned, postgresDatabase, tailrace, temporaryFolder, uniqueName, type PostgresDatabase } from '../support/index.ts';
+import {
+  cleanUp,
+  eventually,
+  owned,
+  postgresDatabase,
+  tailrace,
+  temporaryFolder,
+  uniqueName,
+  type PostgresDatabase,
+} from '../support/index.ts';
 import { brief, feed, publicationsOf, slotsOf } from './feed.ts';
 
 const ITEMS = 'create table items (id int primary key, note text); insert into items values (1)';
 
 async function replicaConfig(source: object) {
   const replica = await postgresDatabase();
-  return { replica, config: { name: uniqueName('setup'), source, sinks: { out: { type: 'postgres', url: replica.url } } } };
+  return {
+    replica,
+    config: { name: uniqueName('setup'), source, sinks: { out: { type: 'postgres', url: replica.url } } },
+  };
 }
 
 async function expectRefusal(db: PostgresDatabase, source: object, code: number, message: RegExp) {
@@ -60,7 +72,12 @@ test('wal_level=replica, and a setting that would make us a synchronous standby,
 test.each([
   ['create table t (n int)', {}, 1, /public\.t has no replica identity.*\n.*REPLICA IDENTITY FULL/],
   ['create table t (n int primary key deferrable)', {}, 1, /not deferrable/],
-  [`create table t (n int) partition by list (n); create table leaf partition of t default; alter table t replica identity full`, {}, 1, /"leaf" REPLICA IDENTITY FULL/],
+  [
+    `create table t (n int) partition by list (n); create table leaf partition of t default; alter table t replica identity full`,
+    {},
+    1,
+    /"leaf" REPLICA IDENTITY FULL/,
+  ],
   ['create unlogged table t (n int primary key)', {}, 1, /SET LOGGED/],
   [ITEMS, { tables: ['itms'] }, 2, /Table itms does not exist/],
   [ITEMS, { exclude_columns: ['items.id'] }, 2, /part of the key/],
@@ -69,7 +86,12 @@ test.each([
   [`${ITEMS}; create publication p`, { publication: 'p' }, 1, /lacks public\.items.*\n.*ADD TABLE/],
   [`${ITEMS}; create publication p for table items with (publish = 'insert')`, { publication: 'p' }, 1, /leaves out/],
   [`${ITEMS}; create publication p for table items where (id > 1)`, { publication: 'p' }, 1, /row filter/],
-  [`create table t (n int primary key) partition by list (n); create publication p for table t`, { publication: 'p' }, 1, /publish_via_partition_root/],
+  [
+    `create table t (n int primary key) partition by list (n); create publication p for table t`,
+    { publication: 'p' },
+    1,
+    /publish_via_partition_root/,
+  ],
 ])('refuses, names the fix and leaves nothing behind: %s %j', async (schema, source, code, message) => {
   await expectRefusal(await postgresDatabase(schema), source, code, message);
 });
@@ -134,7 +156,8 @@ test('an open transaction that holds up the slot is named, and leaves no half-ma
 test('TLS is used and checked as the URL says', async () => {
   const folder = temporaryFolder();
   const [crt, key] = [join(folder, 'crt'), join(folder, 'key')];
-  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=db -addext subjectAltName=IP:127.0.0.1';
+  const request =
+    'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=db -addext subjectAltName=IP:127.0.0.1';
   execFileSync('openssl', [...request.split(' '), '-keyout', key, '-out', crt], { stdio: 'ignore' });
   const files = {
     'server.crt': readFileSync(crt, 'utf8'),
@@ -142,7 +165,11 @@ test('TLS is used and checked as the URL says', async () => {
     'pg_hba.conf': 'hostssl all all 127.0.0.1/32 scram-sha-256',
   };
   const server = await owned(startPostgres({ settings: { ssl: 'on' }, files }));
-  const db = await postgresDatabase(ITEMS, { ...server, remove() {}, url: `${server.url}?sslmode=no-verify` } as typeof server);
+  const db = await postgresDatabase(ITEMS, {
+    ...server,
+    remove() {},
+    url: `${server.url}?sslmode=no-verify`,
+  } as typeof server);
   const plain = db.url.replace(/\?.*/, '');
 
   await expect(feed(`${plain}?sslmode=disable`).once()).rejects.toThrow(/no encryption/);

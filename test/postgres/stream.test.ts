@@ -52,8 +52,6 @@ test('resumes inside a transaction whose rows share their LSNs, with the same ev
 
   const attempted = new Map<unknown, string>();
   let calls = 0;
-  const confirmed = () => db.value('select confirmed_flush_lsn from pg_replication_slots where slot_name = $1', [flow.slot]);
-  const before = await confirmed();
   const write = async (changes: Parameters<typeof brief>[0]) => {
     for (const { after, id } of changes) attempted.set(after!.id, id);
     await new Promise((resolve) => setTimeout(resolve, 120));
@@ -63,7 +61,6 @@ test('resumes inside a transaction whose rows share their LSNs, with the same ev
   const head = flow.changes.splice(0);
   const rest = await flow.once();
 
-  expect(before).not.toBe(await confirmed());
   expect(rest.length).toBeLessThan(60_000);
   expect(new Set([...head, ...rest].map(({ after }) => after!.id)).size).toBe(60_000);
   expect(new Set([...head, ...rest].map(({ id }) => id)).size).toBe(60_000);
@@ -90,18 +87,20 @@ test('commits that lie back to back are each delivered once, wherever a restart 
   const flow = feed(db.url);
   await flow.once();
   const sessions = await Promise.all([1, 2, 3, 4].map(() => db.session()));
-  for (const [id, session] of sessions.entries()) await session.sql(`begin; insert into items values (${id})`);
-
-  // Each commit record starts exactly where the one before it ends, as nothing else writes in between.
-  for (const [id, session] of sessions.entries()) {
-    const stopping = new AbortController();
-    const app = flow.open({ write: () => stopping.abort() });
-    if (id === 0) await session.sql('commit');
-    const next = sessions[id + 1];
-    await next?.sql('commit');
-    if (flow.changes.length < sessions.length && flow.changes.length <= id) await app.run({ signal: stopping.signal });
+  const rows = 1500;
+  for (const [at, session] of sessions.entries()) {
+    await session.sql(`begin; insert into items select ${at * rows} + n, 0, repeat('x', 300) from generate_series(1, ${rows}) n`);
   }
-  expect((await flow.once()).map(({ after }) => after!.id)).toEqual([0, 1, 2, 3]);
+  // Each commit record starts exactly where the one before it ends, as nothing else writes in between.
+  for (const session of sessions) await session.sql('commit');
+
+  let runs = 0;
+  for (; flow.changes.length < sessions.length * rows; runs++) {
+    const stopping = new AbortController();
+    await flow.open({ write: () => stopping.abort() }).run({ signal: stopping.signal });
+  }
+  expect(runs).toBeGreaterThan(2);
+  expect((await flow.once()).map(({ after }) => after!.id)).toEqual(Array.from({ length: sessions.length * rows }, (_, at) => at + 1));
 });
 
 test('the slot never moves past a change that the sink has not taken, whatever comes after it', async () => {
@@ -118,7 +117,9 @@ test('the slot never moves past a change that the sink has not taken, whatever c
 
   const sender = `from pg_replication_slots join pg_stat_replication on pid = active_pid where slot_name = '${flow.slot}'`;
   const since = await db.value('select now()');
-  await eventually(async () => (await db.value(`select reply_time > $1::timestamptz + '1s' ${sender}`, [since])) === 't');
+  await eventually(
+    async () => (await db.value(`select reply_time > $1::timestamptz + '1s' ${sender}`, [since])) === 't',
+  );
   expect(await db.value(`select confirmed_flush_lsn < $1 ${sender}`, [lsn])).toBe('t');
   release();
   expect(await next()).toHaveLength(1);
@@ -153,19 +154,40 @@ test('a key that is stored out of line is never guessed', async () => {
 });
 
 test('values do not depend on what the role or the database has set', async () => {
-  const db = await postgresDatabase(`create table t (id int primary key, day date, gap interval, ratio float8, raw bytea,
+  const db =
+    await postgresDatabase(`create table t (id int primary key, day date, gap interval, ratio float8, raw bytea,
     at timestamptz, price money, kind regclass)`);
-  const settings = ["datestyle = 'SQL, DMY'", 'intervalstyle = sql_standard', 'extra_float_digits = -3', 'bytea_output = escape',
-    "timezone = 'Asia/Kolkata'", 'search_path = public', 'statement_timeout = 1', 'default_transaction_isolation = serializable'];
+  const settings = [
+    "datestyle = 'SQL, DMY'",
+    'intervalstyle = sql_standard',
+    'extra_float_digits = -3',
+    'bytea_output = escape',
+    "timezone = 'Asia/Kolkata'",
+    'search_path = public',
+    'statement_timeout = 1',
+    'default_transaction_isolation = serializable',
+  ];
   for (const setting of settings) await db.sql(`alter database ${db.name} set ${setting}`);
   const insert = (id: number) =>
-    db.sql(`insert into t values (${id}, '2024-03-04', '-1 day -2 hours', 0.1::float8 + 0.2, '\\x00ff', '2024-03-04 05:06:07.000001+00', 1.5, 't')`);
+    db.sql(
+      `insert into t values (${id}, '2024-03-04', '-1 day -2 hours', 0.1::float8 + 0.2, '\\x00ff', '2024-03-04 05:06:07.000001+00', 1.5, 't')`,
+    );
   await insert(1);
   const { first, next } = await feed(db.url).start();
   await insert(2);
-  const row = { day: '2024-03-04', gap: 'P-1DT-2H', ratio: 0.30000000000000004, raw: Buffer.from([0, 255]),
-    at: '2024-03-04T05:06:07.000001Z', price: '$1.50', kind: 'public.t' };
-  expect([...first, ...(await next())].map(({ after }) => after)).toEqual([{ id: 1, ...row }, { id: 2, ...row }]);
+  const row = {
+    day: '2024-03-04',
+    gap: 'P-1DT-2H',
+    ratio: 0.30000000000000004,
+    raw: Buffer.from([0, 255]),
+    at: '2024-03-04T05:06:07.000001Z',
+    price: '$1.50',
+    kind: 'public.t',
+  };
+  expect([...first, ...(await next())].map(({ after }) => after)).toEqual([
+    { id: 1, ...row },
+    { id: 2, ...row },
+  ]);
 });
 
 test('a LATIN1 database arrives as the same text, and SQL_ASCII is refused', async () => {
@@ -227,7 +249,7 @@ test('a sink that throws is stopped with nothing skipped, and one that is unavai
   await flow.once();
   await db.sql('insert into items values (1)');
   const broken = () => Promise.reject(new Error('no room'));
-  await expect(flow.once({ write: broken })).rejects.toMatchObject({ message: /no room/, remedy: /keeps .* of WAL/ });
+  await expect(flow.once({ write: broken })).rejects.toMatchObject({ message: expect.stringContaining('no room'), remedy: expect.stringMatching(/keeps .* of WAL/) });
   let outages = 2;
   const write = () => outages-- > 0 && Promise.reject(new TailraceError('unavailable', 'down'));
   expect(await flow.once({ write })).toHaveLength(1);

@@ -28,9 +28,9 @@ export async function guessDefinition(
   query: Query,
 ): Promise<Definition> {
   const base = candidates[0]!;
-  const known = candidates.flatMap((definition) => definition.columns);
+  const known = candidates.flatMap((definition) => definition.columns).filter((column) => column.logged);
   const resolve = await resolveTypes(query, relation.columns);
-  const missesExcluded = base.columns.find(
+  const missingExcluded = base.columns.filter(
     (column) => isExcluded(base, column, selection) && !relation.columns.some(({ name }) => name === column.name),
   );
   const taken = new Set<number>();
@@ -39,7 +39,7 @@ export async function guessDefinition(
     if (namesake) taken.add(namesake.number);
     const stranger = { number: -1 - index, name, nullable: true, default: null, generated: '', logged: true };
     // An unknown name may be the excluded column's.
-    const excludedAs = namesake?.excludedAs ?? (base.columns.includes(namesake!) ? undefined : missesExcluded?.name);
+    const excludedAs = namesake?.excludedAs ?? (base.columns.includes(namesake!) ? undefined : missingExcluded[0]?.name);
     return {
       ...(namesake ?? { ...stranger, filledIn: false, version: '' }),
       ...resolve({ typeOid, typmod }),
@@ -53,5 +53,7 @@ export async function guessDefinition(
     base.key.every((number) => flagged.includes(number)) &&
     (relation.identity === 'f' || flagged.length === base.key.length);
   const key = keepsKey ? base.key : relation.identity === 'f' ? [] : flagged;
-  return { ...base, identity: relation.identity, columns, key };
+  // They are remembered by number, for when the catalog shows them under yet another name.
+  const remembered = missingExcluded.map((column) => ({ ...column, logged: false }));
+  return { ...base, identity: relation.identity, columns: [...columns, ...remembered], key };
 }
