@@ -32,10 +32,7 @@ export async function createFlow(config: CheckedConfig, name: string, sink: Sink
   const { createSource } = await loadSource(config.source.url);
   return new Flow({
     name,
-    source: createSource(
-      { ...config.source, messages: config.source.messages && sink.type === 'kafka' },
-      context,
-    ),
+    source: createSource({ ...config.source, messages: config.source.messages && sink.type === 'kafka' }, context),
     sink: await createSink(sink, context),
     log: context.log,
     copy: sink.copy,

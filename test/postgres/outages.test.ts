@@ -83,7 +83,10 @@ test.each([
   await db.sql('insert into items values (1)');
   await db.sql(damage(flow.slot));
   for (const _ of [1, 2])
-    await expect(flow.once()).rejects.toMatchObject({ message: expect.stringMatching(cause), remedy: expect.stringContaining('tailrace backfill out') });
+    await expect(flow.once()).rejects.toMatchObject({
+      message: expect.stringMatching(cause),
+      remedy: expect.stringContaining('tailrace backfill out'),
+    });
   await flow.open().backfill('out');
   await db.sql('insert into items values (2)');
   expect(new Set(ids(await flow.once()))).toEqual(new Set([1, 2]));

@@ -89,7 +89,9 @@ test('commits that lie back to back are each delivered once, wherever a restart 
   const sessions = await Promise.all([1, 2, 3, 4].map(() => db.session()));
   const rows = 1500;
   for (const [at, session] of sessions.entries()) {
-    await session.sql(`begin; insert into items select ${at * rows} + n, 0, repeat('x', 300) from generate_series(1, ${rows}) n`);
+    await session.sql(
+      `begin; insert into items select ${at * rows} + n, 0, repeat('x', 300) from generate_series(1, ${rows}) n`,
+    );
   }
   // Each commit record starts exactly where the one before it ends, as nothing else writes in between.
   for (const session of sessions) await session.sql('commit');
@@ -100,7 +102,9 @@ test('commits that lie back to back are each delivered once, wherever a restart 
     await flow.open({ write: () => stopping.abort() }).run({ signal: stopping.signal });
   }
   expect(runs).toBeGreaterThan(2);
-  expect((await flow.once()).map(({ after }) => after!.id)).toEqual(Array.from({ length: sessions.length * rows }, (_, at) => at + 1));
+  expect((await flow.once()).map(({ after }) => after!.id)).toEqual(
+    Array.from({ length: sessions.length * rows }, (_, at) => at + 1),
+  );
 });
 
 test('the slot never moves past a change that the sink has not taken, whatever comes after it', async () => {
@@ -249,7 +253,10 @@ test('a sink that throws is stopped with nothing skipped, and one that is unavai
   await flow.once();
   await db.sql('insert into items values (1)');
   const broken = () => Promise.reject(new Error('no room'));
-  await expect(flow.once({ write: broken })).rejects.toMatchObject({ message: expect.stringContaining('no room'), remedy: expect.stringMatching(/keeps .* of WAL/) });
+  await expect(flow.once({ write: broken })).rejects.toMatchObject({
+    message: expect.stringContaining('no room'),
+    remedy: expect.stringMatching(/keeps .* of WAL/),
+  });
   let outages = 2;
   const write = () => outages-- > 0 && Promise.reject(new TailraceError('unavailable', 'down'));
   expect(await flow.once({ write })).toHaveLength(1);

@@ -39,7 +39,8 @@ export async function guessDefinition(
     if (namesake) taken.add(namesake.number);
     const stranger = { number: -1 - index, name, nullable: true, default: null, generated: '', logged: true };
     // An unknown name may be the excluded column's.
-    const excludedAs = namesake?.excludedAs ?? (base.columns.includes(namesake!) ? undefined : missingExcluded[0]?.name);
+    const excludedAs =
+      namesake?.excludedAs ?? (base.columns.includes(namesake!) ? undefined : missingExcluded[0]?.name);
     return {
       ...(namesake ?? { ...stranger, filledIn: false, version: '' }),
       ...resolve({ typeOid, typmod }),
