@@ -4,7 +4,10 @@ import { messageOf, TailraceError } from '../change/error.ts';
 import { checkConfig } from './check-config.ts';
 import type { CheckedConfig } from './config.ts';
 
-/** Reads YAML or JSON. `${NAME}` in a value reads the environment, and `$${` stands for `${` itself. */
+/**
+ * Reads YAML or JSON. `${NAME}` in a value reads the environment, and `$${` stands for `${` itself. Without quotes, a
+ * variable may give a whole number or a boolean.
+ */
 export async function readConfig(file: string): Promise<CheckedConfig> {
   const text = await readFile(file, 'utf8').catch((cause: unknown) => {
     throw new TailraceError('config', `Cannot read ${file}: ${messageOf(cause)}`, {
@@ -29,11 +32,13 @@ export async function readConfig(file: string): Promise<CheckedConfig> {
   visit(document, {
     Scalar(role, scalar) {
       if (role === 'key' || typeof scalar.value !== 'string') return;
-      scalar.value = scalar.value.replaceAll(/\$\$\{|\$\{(\w+)\}/g, (_, name: string | undefined) => {
+      const isBareVariable = scalar.type === 'PLAIN' && /^\$\{\w+\}$/.test(scalar.value);
+      const filled = scalar.value.replaceAll(/\$\$\{|\$\{(\w+)\}/g, (_, name: string | undefined) => {
         const value = name === undefined ? '${' : process.env[name];
         if (value !== undefined) return value;
         throw new TailraceError('config', `${at(scalar.range?.[0])}: the environment variable ${name} is not set.`);
       });
+      scalar.value = isBareVariable && /^(0|[1-9]\d{0,14}|true|false)$/.test(filled) ? JSON.parse(filled) : filled;
     },
   });
   return checkConfig(toData(document, file), (path) => at(offsetOf(document, path)));

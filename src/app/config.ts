@@ -86,11 +86,16 @@ export const fileSinks = [
 
 const sink = z.discriminatedUnion('type', [...fileSinks, custom.options.extend(flowSettings)]);
 
-export const configSchema = z.strictObject({
-  name: name.describe('Starts the names of topics, slots and checkpoints.'),
-  source,
-  sinks: z.record(name, sink).default({}).describe('Where changes go. Each sink reads the source by itself.'),
-});
+export const configSchema = z
+  .strictObject({
+    name: name.describe('Starts the names of topics, slots and checkpoints.'),
+    source,
+    sinks: z.record(name, sink).default({}).describe('Where changes go. Each sink reads the source by itself.'),
+  })
+  .refine(({ source, sinks }) => source.slot === undefined || Object.keys(sinks).length <= 1, {
+    path: ['source', 'slot'],
+    error: 'serves one sink only. Give the others a config of their own.',
+  });
 
 /** What the config file holds. */
 export type Config = z.input<typeof configSchema>;

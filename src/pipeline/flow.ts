@@ -112,8 +112,10 @@ export class Flow {
         this.#running();
         const backfill = session.reader.database ? [copyTables, sendQueuedKeys, repairTables] : [];
         const loops = [intake.settleMarkers(), serveRequests(session, fail), ...backfill.map((loop) => loop(session))];
-        for (const loop of loops) loop.catch(fail);
-        await Promise.race([once ? session.catchUp() : new Promise(() => {}), aborted(stopping, session.signal)]);
+        // Its mark also answers whoever marked before the slot was ready, or before the last owner died.
+        const caughtUp = session.catchUp();
+        for (const loop of [...loops, caughtUp]) loop.catch(fail);
+        await Promise.race([...(once ? [caughtUp] : []), aborted(stopping, session.signal)]);
       }
       await session.delivery.flush();
     };

@@ -1,0 +1,77 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import { readConfig } from '../../src/index.ts';
+import { tailrace, temporaryFolder } from '../support/index.ts';
+
+const CLEAN = `name: shop
+source:
+  url: postgres://app:sesame@localhost/shop
+  tables: [orders]
+sinks:
+  events:
+    type: kafka
+    brokers: [localhost:9092]
+`;
+
+function read(text: string) {
+  const file = join(temporaryFolder(), 'tailrace.yaml');
+  writeFileSync(file, text);
+  return readConfig(file);
+}
+
+test.each([
+  ['CRLF', CLEAN.replaceAll('\n', '\r\n')],
+  ['a byte order mark', `\uFEFF${CLEAN}`],
+  ['blank lines and trailing spaces', `\n\n${CLEAN.replaceAll('\n', '  \n\n')}`],
+  ['no last newline', CLEAN.trimEnd()],
+])('a file with %s reads like a clean one', async (_, text) => {
+  expect(await read(text)).toEqual(await read(CLEAN));
+});
+
+test('variables are filled in as values, never as YAML', async () => {
+  vi.stubEnv('TABLE', 'a: [b] #c');
+  vi.stubEnv('RATE', '500');
+  const config = await read(`${CLEAN.replace('[orders]', () => '["${TABLE}", "$${TABLE}"]')}    copy_rate: \${RATE}\n`);
+  expect(config.source.tables).toEqual(['a: [b] #c', '${TABLE}']);
+  expect(config.sinks.events!.copy_rate).toBe(500);
+});
+
+test.each([
+  [CLEAN.replace('tables', 'tabels'), /:4: source\.tabels is not a setting\. Did you mean "tables"\?/],
+  [CLEAN.replace('brokers', 'Brokers'), /:8: sinks\.events\.Brokers is not a setting\. Did you mean "brokers"\?/],
+  [CLEAN.replace('kafka', 'kafak'), /:7: sinks\.events\.type is not a known type\. Did you mean "kafka"\?/],
+  [`${CLEAN}    copy: nevr\n`, /:9: sinks\.events\.copy .* Did you mean "never"\?/],
+  [CLEAN.replace('name: shop\n', ''), /name is missing/],
+  [CLEAN.replace('postgres://', 'oracle://'), /:3: source\.url must be a URL like/],
+  [CLEAN.replace('[orders]', '["/(/"]'), /:4: source\.tables\.0 .*regular expression/],
+  [CLEAN.replace('sesame', '${NOT_SET_ANYWHERE}'), /:3: the environment variable NOT_SET_ANYWHERE is not set/],
+  [CLEAN.replace('  url: postgres', '\turl: postgres'), /:3: this is not valid YAML/],
+  [`${CLEAN}name: again\n`, /:9: this is not valid YAML \(duplicate key\)/],
+  [
+    CLEAN.replace('  tables', '  slot: one\n  tables') + '  more: { type: kafka, brokers: [localhost:9092] }\n',
+    /:4: source\.slot serves one/,
+  ],
+])('a mistake is named with its line, and no secret is repeated (%#)', async (text, message) => {
+  const error = await read(text).catch((thrown) => thrown);
+  expect(error).toMatchObject({ code: 'config', message: expect.stringMatching(message) });
+  expect(error.message + error.remedy).not.toContain('sesame');
+});
+
+test('bad usage and a bad config exit with 2', async () => {
+  const outcomes = await Promise.all([
+    tailrace(['run']),
+    tailrace(['run'], 'name: Shop'),
+    tailrace(['rum']),
+    tailrace(['backfill', 'nowhere'], CLEAN),
+    tailrace(['tail', 'localhost']),
+  ]);
+  expect(outcomes).toMatchObject(
+    [/Cannot read tailrace\.yaml/, /lower-case/, /Did you mean run/, /no sink "nowhere"/, /must be a URL/].map(
+      (message) => ({
+        code: 2,
+        stderr: expect.stringMatching(message),
+      }),
+    ),
+  );
+});
