@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { explain, hasCode, TailraceError } from '../app/index.ts';
+import { addImportCommand } from './import.ts';
 import { stopping } from './invocation.ts';
 import { addSetupCommands } from './setup.ts';
 import { addSinkCommands } from './sinks.ts';
@@ -18,6 +19,7 @@ const program = new Command('tailrace')
 addStreamCommands(program);
 addSinkCommands(program);
 addSetupCommands(program);
+addImportCommand(program);
 
 // A closed pipe is noticed by whoever writes to it.
 process.stdout.on('error', () => {});
