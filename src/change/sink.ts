@@ -1,5 +1,7 @@
 import type { Change } from './change.ts';
+import type { Key } from './key.ts';
 import type { Table } from './table.ts';
+import type { ViewFeeds } from './view.ts';
 
 /** Named texts. Names are ASCII and under 250 bytes; a text may take a few megabytes. Writing `null` removes one. */
 export type Records = Readonly<Record<string, string | null>>;
@@ -32,6 +34,8 @@ export interface Sink {
   readonly needsVisible: boolean;
   /** Whether it is told of every source commit, by a write with no changes if need be, and resumes only after one. */
   readonly seesCommits?: boolean;
+  /** Views that it takes as if they were tables. Its claims then have `keysWith`. */
+  readonly views?: ViewFeeds;
   readonly store: CheckpointStore;
   /** Raises the epoch of these lanes above every earlier one. From then on, their older claims fail with `fenced`. */
   claim(lanes: readonly string[]): Promise<Claim>;
@@ -70,6 +74,8 @@ export interface Claim {
   rebuild?(table: Table): Promise<Target>;
   /** A copy of the table has ended: called after its writes, and before the save that records it. */
   copied?(table: Table): Promise<void>;
+  /** The keys of at least those rows, written before the call, in which a column has one of these values. */
+  keysWith?(table: Table, column: number, values: readonly string[]): Promise<Key[]>;
   /** Ends what is under way, promptly. Never throws. */
   release(): Promise<void>;
 }

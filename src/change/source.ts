@@ -2,6 +2,7 @@ import type { Change } from './change.ts';
 import type { Key } from './key.ts';
 import type { Row } from './row.ts';
 import type { Table } from './table.ts';
+import type { Views } from './view.ts';
 
 /** A place in each lane: a database has one lane, Kafka has many. Only the source that made a position can read it. */
 export type Positions = Readonly<Record<string, string>>;
@@ -19,6 +20,8 @@ export interface Source {
   /** Returns a position after all that is committed now. Whoever reads this source will yield a marker at or after it. */
   mark(): Promise<Positions>;
   reached(at: Positions, goal: Positions): boolean;
+  /** A database's views. The caller closes them. */
+  views?(): Views;
   /** Removes what `lock` made on the server, and says what that was. */
   teardown(): Promise<string[]>;
   close(): Promise<void>;

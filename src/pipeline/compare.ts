@@ -93,6 +93,10 @@ class Comparison implements Observer {
     if (after) this.#ledger.note(patches ? Fact.patched : Fact.rewritten, after);
   }
 
+  doubt(column: number, values: ReadonlySet<string>): void {
+    this.#ledger.excuse(column, values);
+  }
+
   spoil(): void {
     this.#spoiled = true;
     this.#tracked.observers.delete(this);

@@ -1,5 +1,5 @@
 import { keyOf, type Key } from '../change/key.ts';
-import { UNSENT, type Row } from '../change/row.ts';
+import { Row, UNSENT } from '../change/row.ts';
 import type { Table } from '../change/table.ts';
 import { BUCKETS, Spill } from './spill.ts';
 
@@ -61,6 +61,8 @@ export class Ledger {
   /** New for each comparison, so that two values which collide once do not collide again. */
   readonly #seed = (Math.random() * 2 ** 32) | 0;
   readonly #hashBytes: number;
+  /** Hashes, by column. */
+  readonly #excused = new Map<number, Set<number>>();
 
   constructor(table: Table) {
     this.#table = table;
@@ -83,6 +85,13 @@ export class Ledger {
     for (let column = 0; 4 * column < this.#hashBytes; column++) {
       at = entry.writeInt32LE(cellHash(row, column, this.#seed), at);
     }
+  }
+
+  /** Rows that have one of these values are not missing if the sink lacks them. */
+  excuse(column: number, values: Iterable<string>): void {
+    const hashes = this.#excused.get(column) ?? new Set();
+    for (const value of values) hashes.add(cellHash(Row.of([value]), 0, this.#seed));
+    this.#excused.set(column, hashes);
   }
 
   /** A bucket's worth at a time. */
@@ -139,6 +148,7 @@ export class Ledger {
     if (this.#table.key.length === 0) {
       return excess === 0 ? undefined : { kind: excess < 0 ? 'missing' : 'surplus', key, columns: [] };
     }
+    if (!sink && source && [...this.#excused].some(([at, hashes]) => hashes.has(hashAt(source, at)))) return undefined;
     // A row that was patched exists, although the update may have moved it out of the scan's way.
     if (!sink) return source || patched ? { kind: 'missing', key, columns: [] } : undefined;
     if (!source) return patched ? undefined : { kind: 'surplus', key, columns: [] };

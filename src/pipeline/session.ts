@@ -7,6 +7,7 @@ import { Delivery } from './delivery.ts';
 import type { FlowOptions } from './flow-options.ts';
 import { Pulse } from './pulse.ts';
 import type { Age, TrackedTable } from './tracked-table.ts';
+import { ViewReader } from './views/view-reader.ts';
 
 /** What the loops of a flow share for as long as it holds the source's lock and the sink's claim. */
 export class Session {
@@ -39,7 +40,8 @@ export class Session {
     writing: (changes: readonly Change[], written: Promise<unknown>) => void,
   ) {
     this.options = options;
-    this.reader = reader;
+    const { views } = options.sink;
+    this.reader = views ? new ViewReader(reader, views, this, (error) => ending.abort(error)) : reader;
     this.claim = claim;
     this.signal = ending.signal;
     this.pulse = new Pulse(this.signal);

@@ -22,6 +22,8 @@ export interface Observer {
   observe(change: Change): void;
   /** The layout or the target changed, so what was read is void. */
   spoil(): void;
+  /** A view's rows with one of these values may have left it, and the stream names only those that the sink has. */
+  doubt(column: number, values: ReadonlySet<string>): void;
 }
 
 /** A captured table: its layout, its target, and the work that the sink is still owed. */

@@ -1,5 +1,5 @@
 import { copyTransaction, stateChange, type Change } from '../change/change.ts';
-import { keyRow, type Key } from '../change/key.ts';
+import { keyOf, keyRow, type Key } from '../change/key.ts';
 import type { Row } from '../change/row.ts';
 import type { Table } from '../change/table.ts';
 import { HeldChanges } from './held-changes.ts';
@@ -12,6 +12,7 @@ export class Window implements Observer {
   readonly table: Table;
   readonly #session: Session;
   readonly #tracked: TrackedTable;
+  readonly #doubts: ((row: Row) => boolean)[] = [];
   #held: HeldChanges | undefined = new HeldChanges();
 
   private constructor(session: Session, tracked: TrackedTable) {
@@ -32,6 +33,10 @@ export class Window implements Observer {
     this.#held?.add(change);
     // The stream is far behind. By the time it has passed this read, the next one will fit.
     if (this.#held?.isFull) this.spoil();
+  }
+
+  doubt(column: number, values: ReadonlySet<string>): void {
+    this.#doubts.push((row) => values.has(row.text(column)!));
   }
 
   spoil(): void {
@@ -61,8 +66,12 @@ export class Window implements Observer {
     const transaction = copyTransaction();
     // Deletes go first, as a sink may take two spellings of a key for one.
     const changes = result.absent.map((key, at) => stateChange('delete', table, keyRow(table, key), transaction, at));
-    for (const row of result.rows) changes.push(stateChange('read', table, row, transaction, changes.length));
     record(result);
+    const doubted = new Set(this.#doubts.flatMap((test) => read.rows.filter(test)));
+    for (const row of result.rows) {
+      if (doubted.size > 0 && doubted.has(row)) tracked.enqueue(keyOf(table, row), 0);
+      else changes.push(stateChange('read', table, row, transaction, changes.length));
+    }
     tracked.written ||= changes.length > 0;
     session.changed(tracked);
     session.send(changes);

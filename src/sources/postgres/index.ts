@@ -8,6 +8,7 @@ import { reached, toPositions } from './position.ts';
 import { dropPublication } from './publication.ts';
 import { PostgresReader } from './reader.ts';
 import { defaultName, dropSlot, readSlot } from './slot.ts';
+import { PostgresViews } from './views.ts';
 
 export { setupSql } from './setup-sql.ts';
 
@@ -33,6 +34,7 @@ export function createSource(options: Options, context: FlowContext): Source {
     retainedBytes: async () => (await readSlot(query, slot))?.retained,
     mark: async () => toPositions({ lsn: (await writeMarker(query, 'mark')).lsn }),
     reached,
+    views: () => new PostgresViews(options.url, query, context.selection),
     async teardown() {
       const publication = defaultName(context);
       return [
