@@ -115,7 +115,8 @@ export class BulkWriter {
     // Our writes come in order, so the higher version is a newer owner's or a stranger's.
     if (status === 409) await this.#ownership.forget(destination.uuid);
     if (!isRefused) throw error;
-    const remedy = 'Correct the mapping or "embed_json", or exclude the column. Then run: tailrace backfill --rebuild';
+    const remedy =
+      'Correct "mappings" or "embed_json" under "indexes", or exclude the column. If you made the index yourself, replace it with a corrected one.';
     throw rejection(bulk, at, describeFault(fault), remedy);
   }
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { copyTransaction, stateChange, type Change } from '../../change/change.ts';
 import type { FlowContext } from '../../change/context.ts';
 import { TailraceError } from '../../change/error.ts';
+import type { Key } from '../../change/key.ts';
 import { namesTable } from '../../change/names-table.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
@@ -9,8 +10,9 @@ import { BulkWriter, type Destination } from './bulk-writer.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { Cluster, pathOf } from './cluster.ts';
 import { Documents } from './document.ts';
+import { findKeys } from './find-keys.ts';
 import { defaultIndexName } from './index-name.ts';
-import type { Options } from './options.ts';
+import { feederOf, type IndexOptions, type Options } from './options.ts';
 import { Ownership } from './ownership.ts';
 import { scroll } from './scroll.ts';
 import { SearchIndex, type Index } from './search-index.ts';
@@ -109,6 +111,11 @@ export class SearchClaim implements Claim {
     }
   }
 
+  keysWith(table: Table, column: number, values: readonly string[]): Promise<Key[]> {
+    const { index, documents } = this.#feedOf(table);
+    return findKeys(this.#cluster, index, documents, column, values);
+  }
+
   release(): Promise<void> {
     return this.#cluster.close();
   }
@@ -150,10 +157,8 @@ export class SearchClaim implements Claim {
     return (await this.#cluster.call<{ count: number }>('GET', `${pathOf(alias)}/_count`)).count;
   }
 
-  #indexOf(table: Table): [name: string, options: Partial<Options['indexes'][string]>] {
-    const named = Object.entries(this.#options.indexes).filter(([name, index]) =>
-      namesTable(index.table ?? name, table),
-    );
+  #indexOf(table: Table): [name: string, options: Partial<IndexOptions>] {
+    const named = Object.entries(this.#options.indexes).filter((entry) => namesTable(feederOf(entry), table));
     if (named.length <= 1) return named[0] ?? [defaultIndexName(this.#context.name, table), {}];
     throw new TailraceError('config', `${qualifiedName(table)} feeds ${named.length} indexes.`, {
       remedy: 'Give each of them a sink or a view of its own.',

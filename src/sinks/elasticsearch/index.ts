@@ -1,9 +1,10 @@
 import type { FlowContext } from '../../change/context.ts';
+import { namesTable } from '../../change/names-table.ts';
 import type { Sink } from '../../change/sink.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { SearchClaim } from './claim.ts';
 import { Cluster } from './cluster.ts';
-import type { Options } from './options.ts';
+import { indexedTables, viewsOf, type Options } from './options.ts';
 
 export function createSink(options: Options, context: FlowContext): Sink {
   const cluster = new Cluster(options);
@@ -12,6 +13,10 @@ export function createSink(options: Options, context: FlowContext): Sink {
     unsent: 'requeue',
     acceptsKeyless: false,
     needsVisible: false,
+    views: {
+      feeds: viewsOf(options),
+      takes: (table) => indexedTables(options).some((name) => namesTable(name, table)),
+    },
     store: new Checkpoint(cluster, context),
     async claim(lanes) {
       const claim = new SearchClaim(options, context);

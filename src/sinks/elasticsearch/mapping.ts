@@ -9,6 +9,8 @@ export interface Field {
 /** Left in the `_meta` of an index that we made. */
 export interface Provenance {
   readonly format: 1;
+  /** A hash of the config's mappings and settings for it. */
+  readonly design: string;
   /** The columns that ids are made of. */
   readonly key: readonly string[];
   /** The type that we chose for each field. The fields that it lacks are the user's. */

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { TailraceError } from '../../change/error.ts';
 import { pathOf, type Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
@@ -8,7 +9,11 @@ import type { IndexOptions } from './options.ts';
 export interface Index {
   readonly name: string;
   readonly aliases: Readonly<Record<string, object>>;
-  readonly mappings: { readonly properties?: object; readonly _meta?: { readonly tailrace?: Provenance } };
+  readonly mappings: {
+    readonly dynamic?: unknown;
+    readonly properties?: Record<string, { type?: string; index?: boolean; fields?: { keyword?: object } }>;
+    readonly _meta?: { readonly tailrace?: Provenance };
+  };
   readonly settings: { readonly index: { readonly uuid: string } & Record<string, unknown> };
 }
 
@@ -25,21 +30,26 @@ export class SearchIndex {
   readonly #cluster: Cluster;
   readonly #options: Partial<IndexOptions>;
   readonly #nextAlias: string;
+  readonly #design: string;
 
   constructor(cluster: Cluster, name: string, options: Partial<IndexOptions>) {
     this.name = name;
     this.#cluster = cluster;
     this.#options = options;
     this.#nextAlias = `tailrace.next.${name}`;
+    this.#design = createHash('sha256')
+      .update(JSON.stringify([options.mappings, options.settings]))
+      .digest('hex');
   }
 
-  /** Finds or makes the index. Starts a rebuild if asked to, or if the documents no longer fit an index of ours. */
+  /** Finds or makes the index. Starts a rebuild if asked to, or if an index of ours no longer fits. */
   async open(documents: Documents, rebuild: boolean): Promise<void> {
     const [live, next] = await Promise.all([this.#find(this.name), this.#find(this.#nextAlias)]);
     this.live = live ?? (await this.#create(this.name, documents));
     this.next = next;
     const provenance = (next ?? this.live).mappings._meta?.tailrace;
-    if (rebuild || (provenance && !fits(provenance, documents))) {
+    const isOutgrown = provenance && (provenance.design !== this.#design || !fits(provenance, documents));
+    if (rebuild || isOutgrown) {
       if (next) await this.#cluster.call('DELETE', pathOf(next.name));
       this.next = await this.#create(this.#nextAlias, documents, this.live);
     }
@@ -94,7 +104,7 @@ export class SearchIndex {
       const kept = Object.entries(replaced.settings.index).filter(([name]) => !OWN_SETTINGS.test(name));
       return { mappings: replaced.mappings, settings: settings ?? Object.fromEntries(kept) };
     }
-    const tailrace: Provenance = { format: 1, key: keyNames(documents), fields: {} };
+    const tailrace: Provenance = { format: 1, design: this.#design, key: keyNames(documents), fields: {} };
     const fieldCount = 2 * documents.table.columns.length;
     const limit = fieldCount > DEFAULT_FIELD_LIMIT / 2 && {
       'mapping.total_fields.limit': fieldCount + DEFAULT_FIELD_LIMIT,

@@ -1,3 +1,4 @@
+import { columnOf } from '../../change/column-of.ts';
 import { TailraceError } from '../../change/error.ts';
 import { oldValueRemedy } from '../../change/old-value-remedy.ts';
 import type { Row } from '../../change/row.ts';
@@ -59,15 +60,8 @@ export class KeyTemplate {
   }
 
   #find(name: string): number {
-    const { columns, key, oldRow } = this.#table;
-    let at = columns.findIndex((column) => column.name === name);
-    if (at < 0) at = columns.findIndex((column) => column.name.toLowerCase() === name.toLowerCase());
-    if (at < 0) {
-      const message = `The key "${this.#text}" names the column ${name}, which ${qualifiedName(this.#table)} lacks or excludes.`;
-      throw new TailraceError('config', message, {
-        remedy: `Use one of: ${columns.map((column) => column.name).join(', ')}. A brace itself is written {{ or }}.`,
-      });
-    }
+    const { key, oldRow } = this.#table;
+    const at = columnOf(this.#table, name);
     if (oldRow === 'key' && !key.includes(at)) throw this.#unlogged(at);
     return at;
   }

@@ -1,0 +1,165 @@
+import { stateChange, type Change, type Transaction } from '../../change/change.ts';
+import { columnOf } from '../../change/column-of.ts';
+import { TailraceError } from '../../change/error.ts';
+import { keyOf, keyRow, type Key } from '../../change/key.ts';
+import { namesTable } from '../../change/names-table.ts';
+import { oldValueRemedy } from '../../change/old-value-remedy.ts';
+import type { Row } from '../../change/row.ts';
+import type { Batch, TableNews } from '../../change/source.ts';
+import { qualifiedName, type Table } from '../../change/table.ts';
+import type { Follow, ViewFeed } from '../../change/view.ts';
+import type { Session } from '../session.ts';
+import type { View } from './view.ts';
+
+const BATCH_BYTES = 1 << 20;
+
+export type Layout = Pick<TableNews, 'table' | 'memo'>;
+
+/** What the checkpoint holds of a view. */
+export interface ViewMemo {
+  /** All that its rows were made by. */
+  readonly recipe: string;
+  /** The pipeline may know nothing of these tables, but the source needs its notes on them back. */
+  readonly followed: readonly Layout[];
+}
+
+/** A column of a followed table, and the view's column that holds its values. */
+interface Link {
+  readonly by: number;
+  readonly column: number;
+}
+
+/** Turns changes of the tables that one view follows into changes of the view. */
+export class Follower {
+  readonly view: View;
+  readonly #session: Session;
+  readonly #follows: readonly Follow[];
+  readonly #recipe: string;
+  /** By qualified name. */
+  readonly #followed: Map<string, Layout>;
+  readonly #links = new WeakMap<Table, Link[]>();
+  #stale: string | undefined;
+
+  constructor(session: Session, view: View, { key, follows }: ViewFeed, saved: ViewMemo | undefined) {
+    this.view = view;
+    this.#session = session;
+    this.#follows = follows;
+    this.#recipe = JSON.stringify([view.definition, key, follows]);
+    this.#followed = new Map(saved?.followed.map((layout) => [qualifiedName(layout.table), layout]));
+    if (saved && saved.recipe !== this.#recipe) this.#stale = 'the view has changed';
+  }
+
+  get followed(): Table[] {
+    return [...this.#followed.values()].map(({ table }) => table);
+  }
+
+  follows(table: Table): boolean {
+    return this.#follows.some((follow) => namesTable(follow.table, table));
+  }
+
+  /** What a batch means for the view as a whole, if anything. */
+  newsOf({ news, changes }: Batch): TableNews | undefined {
+    let isNews = false;
+    for (const { table, memo, gone, stale } of news) {
+      const name = qualifiedName(table);
+      const wasFollowed = this.#followed.delete(name);
+      if (!this.follows(table)) continue;
+      isNews = true;
+      if (gone || stale || !wasFollowed)
+        this.#stale ??= `${name} ${stale ? `changed: ${stale.reason}` : 'came or went'}`;
+      if (gone) continue;
+      this.#followed.set(name, { table, memo });
+      const follows = this.#follows.filter((follow) => namesTable(follow.table, table));
+      this.#links.set(
+        table,
+        follows.map((follow) => ({
+          by: loggedColumn(table, follow),
+          column: columnOf(this.view.table, follow.column),
+        })),
+      );
+    }
+    const truncate = changes.find(({ op, table }) => op === 'truncate' && this.#links.has(table));
+    if (truncate) this.#stale ??= `${qualifiedName(truncate.table)} was truncated`;
+
+    const reason = this.#stale;
+    this.#stale = undefined;
+    if (!isNews && !reason) return undefined;
+    const memo: ViewMemo = { recipe: this.#recipe, followed: [...this.#followed.values()] };
+    return { table: this.view.table, memo, ...(reason && { stale: { reason, remedy: 'copy' } }) };
+  }
+
+  /** The present state of each row that these changes may have touched, a megabyte or so at a time. */
+  async *reread(changes: readonly Change[]): AsyncGenerator<Change[]> {
+    const touched = this.#touchedValues(changes);
+    if (touched.size === 0) return;
+    await this.#session.database.awaitVisible(changes);
+    const [keyColumn] = this.view.table.key;
+    const keys = touched.get(keyColumn!) ?? new Set<Key>();
+    for (const [column, values] of touched) {
+      if (column === keyColumn) continue;
+      const found = await Promise.all([this.view.keysWith(column, [...values]), this.#keysInSink(column, values)]);
+      for (const key of found.flat()) keys.add(key);
+    }
+    const all = [...keys];
+    for (let at = 0; at < all.length;) {
+      const { rows, count } = await this.view.lookUp(all.slice(at), BATCH_BYTES);
+      yield this.#changesOf(all.slice(at, (at += count)), rows, changes.at(-1)!.transaction);
+    }
+  }
+
+  /** By the view's column. */
+  #touchedValues(changes: readonly Change[]): Map<number, Set<string>> {
+    const touched = new Map<number, Set<string>>();
+    const note = (table: Table, { by, column }: Link, row: Row | undefined): void => {
+      const value = row ? row.text(by) : null;
+      if (value === undefined) throw unlogged(table, by);
+      if (value === null) return;
+      if (!touched.get(column)?.add(value)) touched.set(column, new Set([value]));
+    };
+    for (const { table, before, after } of changes) {
+      for (const link of this.#links.get(table) ?? []) {
+        note(table, link, before);
+        note(table, link, after);
+      }
+    }
+    return touched;
+  }
+
+  /** A row that has left the view, or no longer has the value, can be found only where it was sent. */
+  async #keysInSink(column: number, values: ReadonlySet<string>): Promise<Key[]> {
+    const { claim, delivery } = this.#session;
+    const { table } = this.view;
+    const tracked = this.#session.trackedOf(table);
+    for (const observer of tracked?.observers ?? []) observer.doubt(column, values);
+    await delivery.drain();
+    return claim.keysWith!(table, column, [...values]);
+  }
+
+  #changesOf(keys: readonly Key[], rows: readonly Row[], transaction: Transaction): Change[] {
+    const { table } = this.view;
+    const absent = new Set(keys);
+    for (const row of rows) absent.delete(keyOf(table, row));
+    return [
+      ...[...absent].map((key, at) => stateChange('delete', table, keyRow(table, key), transaction, at)),
+      ...rows.map((row, at) => stateChange('read', table, row, transaction, absent.size + at)),
+    ];
+  }
+}
+
+function loggedColumn(table: Table, { by }: Follow): number {
+  if (by === undefined) {
+    if (table.key.length === 1) return table.key[0]!;
+    throw new TailraceError('config', `${qualifiedName(table)} is followed by its key, but has no key of one column.`, {
+      remedy: 'Name its column and the view\'s in "follows": { by: COLUMN, column: VIEW_COLUMN }.',
+    });
+  }
+  const at = columnOf(table, by);
+  if (table.oldRow === 'key' && !table.key.includes(at)) throw unlogged(table, at);
+  return at;
+}
+
+function unlogged(table: Table, at: number): TailraceError {
+  const column = table.columns[at]!;
+  const message = `${qualifiedName(table)} is followed by ${column.name}, which the log leaves out of old rows.`;
+  return new TailraceError('setup', message, { remedy: oldValueRemedy(table, column) });
+}

@@ -1,0 +1,50 @@
+import { TailraceError } from '../../change/error.ts';
+import { keyOf, type Key } from '../../change/key.ts';
+import { toIso } from '../../formats/iso-date.ts';
+import type { Cluster } from './cluster.ts';
+import type { Documents } from './document.ts';
+import { scroll } from './scroll.ts';
+import type { Index, SearchIndex } from './search-index.ts';
+
+/** Well below the server's limit of 65,536. */
+const TERMS_PER_QUERY = 10_000;
+
+/** The keys of all documents in which a column has one of these values, and perhaps of a few more. */
+export async function findKeys(
+  cluster: Cluster,
+  { live, next }: SearchIndex,
+  documents: Documents,
+  column: number,
+  values: readonly string[],
+): Promise<Key[]> {
+  const { table, readHit } = documents;
+  const { name, type } = table.columns[column]!;
+  assertSearchable(next ?? live, name);
+  const isDate = ['date', 'timestamp', 'timestamptz'].includes(type.kind);
+  const terms = isDate ? values.map((value) => toIso(value)) : values;
+  const keyNames = table.key.map((at) => table.columns[at]!.name);
+  const keys: Key[] = [];
+  // An outgoing index may hold documents that have not reached the next one.
+  for (const index of next ? [next, live] : [live]) {
+    for (let at = 0; at < terms.length; at += TERMS_PER_QUERY) {
+      const some = terms.slice(at, at + TERMS_PER_QUERY);
+      const should = [name, `${name}.keyword`].map((field) => ({ terms: { [field]: some } }));
+      const body = { query: { bool: { should } }, _source: keyNames };
+      for await (const rows of scroll(cluster, index.name, { body, readHit })) {
+        for (const row of rows) keys.push(keyOf(table, row));
+      }
+    }
+  }
+  return keys;
+}
+
+function assertSearchable({ name: index, mappings }: Index, name: string): void {
+  const field = mappings.properties?.[name];
+  const isExact = field
+    ? field.fields?.keyword || (field.index !== false && !/text|search_as_you_type/.test(field.type ?? 'text'))
+    : String(mappings.dynamic) !== 'false';
+  if (isExact) return;
+  throw new TailraceError('setup', `"follows" names ${name}, but ${index} cannot be searched for its exact values.`, {
+    remedy: 'Map it as a number or a keyword.',
+  });
+}

@@ -1,0 +1,174 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { eventually, postgresDatabase, tailrace } from '../support/index.ts';
+import { appOf, running } from './running.ts';
+import { searchServer } from './search-server.ts';
+
+const view = (more = '') => `
+  create or replace view product_search as
+  select p.id, p.name, p.category_id, c.name as category,
+    (select sum(stars) from reviews r where r.product_id = p.id) as stars ${more}
+  from products p join categories c on c.id = p.category_id
+  where p.name <> 'hidden' and c.name <> 'hidden'`;
+
+const SCHEMA = `
+  create table categories (id int primary key, name text);
+  create table products (id int primary key, name text, category_id int);
+  create table reviews (id int primary key, product_id int, stars int);
+  create index reviews_by_product on reviews (product_id);
+  insert into categories values (1, 'tools'), (2, 'toys'), (3, 'hidden');
+  insert into products values (1, 'saw', 1), (2, 'axe', 1), (3, 'kite', 2), (4, 'hidden', 2), (5, 'gem', 3);
+  insert into reviews values (1, 1, 5), (2, 1, 3), (3, 3, 4);
+  ${view()}`;
+
+const FEED = {
+  view: 'product_search',
+  key: 'id',
+  follows: { products: 'id', categories: 'category_id', reviews: { by: 'product_id' } },
+};
+
+const postgres = () => postgresDatabase(`${SCHEMA}; alter table reviews replica identity full`);
+
+async function shop(database = postgres, sink: object = {}, feed: object = FEED) {
+  const [db, server] = await Promise.all([database(), searchServer()]);
+  const { name } = server;
+  const config = {
+    name,
+    source: { url: db.url },
+    sinks: { out: { ...server.sink, indexes: { [name]: feed }, ...sink } },
+  };
+  const expectEqual = async () => {
+    const texts = (await server.search(name)).map((document) =>
+      Object.fromEntries(
+        Object.entries(document).map(([field, value]) => [field, value === null ? null : `${value as string}`]),
+      ),
+    );
+    expect(texts).toEqual(await db.sql('select * from product_search order by id'));
+  };
+  const insertProducts = (from: number, count: number) =>
+    db.sql(
+      `insert into products values ${Array.from({ length: count }, (_, at) => `(${from + at}, 'p', ${at % 20})`).join()}`,
+    );
+  return { ...server, sql: db.sql, config, expectEqual, insertProducts };
+}
+
+describe.each([['PostgreSQL', postgres]] as const)('an index that a view on %s feeds', (_, database) => {
+  test('follows its rows, their parents and their children', async () => {
+    const { sql, config, expectEqual, indexes, name } = await shop(database);
+    const { arrived } = await running(config);
+    await expectEqual();
+    for (const statement of [
+      `update categories set name = 'hardware' where id = 1`,
+      `insert into products values (6, 'ball', 2); update products set id = 7, category_id = 2 where id = 2`,
+      'insert into reviews values (4, 6, 1); delete from reviews where id = 1',
+      'update reviews set product_id = 7 where id = 3',
+      `update products set name = 'hidden' where id = 3; update products set name = 'shown' where id = 4`,
+      `update categories set name = 'hidden' where id = 2; update categories set name = 'rare' where id = 3`,
+      'delete from categories where id = 1',
+      `update categories set id = 1, name = 'moved' where id = 2`,
+      'truncate table reviews',
+    ]) {
+      await sql(statement);
+      await arrived();
+      await expectEqual();
+    }
+    expect(await indexes()).toEqual([`${name}-1`, `tailrace.${name}.out`]);
+  });
+
+  test('is copied, rebuilt and verified under live writes', async () => {
+    const { sql, config, expectEqual, insertProducts } = await shop(database, { chunk_bytes: 4096 });
+    await sql(`insert into categories values ${Array.from({ length: 16 }, (__, at) => `(${at + 4}, 'c')`).join()}`);
+    await insertProducts(10, 600);
+    const steps = fc.sample(fc.tuple(fc.nat(4), fc.nat(609), fc.nat(19)), { seed: 6, numRuns: 5000 });
+    const writing = new AbortController();
+    const writer = (async () => {
+      for (let at = 0; !writing.signal.aborted; at++) {
+        const [kind, product, category] = steps[at % steps.length]!;
+        const statements = [
+          `update categories set name = 'hidden' where id = ${category}`,
+          `update categories set name = 'c${at}' where id = ${category}`,
+          `update products set category_id = ${category} where id = ${product}`,
+          `insert into reviews values (${at + 10}, ${product}, 2)`,
+          `update reviews set product_id = ${product} where id = ${at + 10 - category}`,
+        ];
+        await Promise.all([sql(statements[kind]!), sleep(2)]);
+      }
+    })();
+    const { app, arrived } = await running(config);
+    await app.backfill('out', [], { rebuild: true });
+    const { out } = await app.verify('out');
+    writing.abort();
+    await writer;
+    expect(out).toMatchObject({
+      equal: true,
+      tables: [{ table: expect.stringContaining('product_search'), examples: [] }],
+    });
+    await arrived();
+    await expectEqual();
+  });
+
+  test('catches up after a stop, follows a new definition, and is repaired', async () => {
+    const { sql, config, expectEqual, call, name } = await shop(database);
+    const app = appOf(config);
+    await app.run({ once: true });
+    await sql(`alter table categories add rank_no int; update categories set name = 'hidden' where id = 1`);
+    await app.run({ once: true });
+    await expectEqual();
+    const { arrived } = await running(config);
+    await sql(view(', upper(p.name) as shout'));
+    await arrived();
+    await expectEqual();
+    await call('PUT', `/${name}/_doc/99`, { id: 99 });
+    await call('PUT', `/${name}/_doc/3`, { id: 3, name: 'wrong' });
+    const { out } = await app.verify('out', { repair: true });
+    expect(out!.tables).toMatchObject([{ stale: 1, surplus: 1, missing: 0 }]);
+    await expectEqual();
+  });
+});
+
+test('a row that leaves the view while its chunk is being read is not copied', async () => {
+  const { sql, config, expectEqual, name, call } = await shop();
+  await sql(`create function gate() returns bool language plpgsql stable as
+    $$ begin perform pg_advisory_xact_lock_shared(1); return true; end $$;
+    ${view(', case when p.id = 1 then gate() end as gated')};
+    select pg_advisory_lock(1)`);
+  const starting = running(config);
+  const blocked = `select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`;
+  await eventually(async () => (await sql(blocked)).length > 0);
+  await sql(`update categories set name = 'hidden' where id = 1; insert into products values (6, 'ball', 2)`);
+  await eventually(() => call('GET', `/${name}/_doc/6`));
+  await sql('select pg_advisory_unlock(1)');
+  await starting;
+  await expectEqual();
+});
+
+test('a followed table gets its own index too, once the sink names it', async () => {
+  const { sql, config, search, name, expectEqual } = await shop();
+  await appOf(config).run({ once: true });
+  await sql(`update categories set name = 'hardware' where id = 1`);
+  await appOf({ ...config, sinks: { out: { ...config.sinks.out, tables: ['categories'] } } }).run({ once: true });
+  expect((await search(`${name}.public.categories`)).map((category) => category.name)).toEqual([
+    'hardware',
+    'toys',
+    'hidden',
+  ]);
+  await expectEqual();
+  await sql('delete from categories where id = 3');
+  await appOf({ ...config, sinks: { out: { ...config.sinks.out, indexes: {}, tables: ['categories'] } } }).run({
+    once: true,
+  });
+  expect(await search(`${name}.public.categories`)).toHaveLength(2);
+});
+
+test('what cannot be followed is refused, with the fix', async () => {
+  const refusal = async (feed: object, database = postgres) => {
+    const { code, stderr } = await tailrace(['run', '--once'], (await shop(database, {}, { ...FEED, ...feed })).config);
+    expect(code).not.toBe(0);
+    return stderr;
+  };
+  expect(await refusal({}, () => postgresDatabase(SCHEMA))).toMatch(/product_id[^]*reviews.* REPLICA IDENTITY FULL/);
+  expect(await refusal({ view: 'product_serch' })).toContain('There is no view product_serch');
+  expect(await refusal({ follows: { products: 'product_id' } })).toContain('has no column product_id');
+  expect(await refusal({ key: 'category_id' })).toContain('several rows with category_id=1');
+});
