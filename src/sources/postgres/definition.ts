@@ -92,6 +92,9 @@ export function inherit(fresh: Definition, old: Definition, selection: Selection
   return {
     ...fresh,
     horizon: fresh.membership === old.membership ? old.horizon : fresh.horizon,
-    columns: fresh.columns.map((column) => ({ ...column, excludedAs: column.excludedAs ?? excluded.get(column.number) })),
+    columns: fresh.columns.map((column) => ({
+      ...column,
+      excludedAs: column.excludedAs ?? excluded.get(column.number),
+    })),
   };
 }
