@@ -64,6 +64,7 @@ export async function installProgram(name: string, { conda, apt }: Packages, fol
 export async function cached(name: string, fill: (folder: string) => Promise<void>): Promise<string> {
   const folder = join(cache, name);
   const complete = join(folder, '.complete');
+  if (existsSync(complete)) return folder;
   await exclusively(name, async () => {
     if (existsSync(complete)) return;
     process.stderr.write(`Installing ${name} into ${cache}\n`);
@@ -79,8 +80,7 @@ async function exclusively(name: string, work: () => Promise<void>): Promise<voi
   const lock = join(cache, `${name}.lock`);
   const deadline = Date.now() + 600_000;
   await mkdir(cache, { recursive: true });
-  // A recursive mkdir returns nothing if the folder was there already.
-  while (!(await mkdir(lock, { recursive: true }))) {
+  while (!(await tryLock(lock))) {
     if (Date.now() > deadline) throw new Error(`Gave up waiting for ${lock}. Remove it if no install is running.`);
     await sleep(100);
   }
@@ -90,5 +90,15 @@ async function exclusively(name: string, work: () => Promise<void>): Promise<voi
   } finally {
     callOff();
     await rm(lock, { recursive: true, force: true });
+  }
+}
+
+async function tryLock(lock: string): Promise<boolean> {
+  try {
+    await mkdir(lock);
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EEXIST') return false;
+    throw error;
   }
 }
