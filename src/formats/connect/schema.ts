@@ -33,11 +33,11 @@ export function fieldsOf(schemas: Readonly<Record<string, Schema>>): FieldSchema
 }
 
 /** The order of the members counts: a key's bytes choose its partition. */
-export function printSchema(schema: Schema & { readonly field?: string }): string {
+export function printSchema(schema: Schema, field?: string): string {
   const { fields, items, keys, values } = schema;
   const members = {
     type: JSON.stringify(schema.type),
-    fields: fields && `[${fields.map(printSchema).join(',')}]`,
+    fields: fields && `[${fields.map((member) => printSchema(member, member.field)).join(',')}]`,
     items: items && printSchema(items),
     keys: keys && printSchema(keys),
     values: values && printSchema(values),
@@ -47,7 +47,7 @@ export function printSchema(schema: Schema & { readonly field?: string }): strin
     doc: JSON.stringify(schema.doc),
     parameters: JSON.stringify(schema.parameters),
     default: schema.default,
-    field: JSON.stringify(schema.field),
+    field: JSON.stringify(field),
   };
   const present = Object.entries(members).filter(([, json]) => json !== undefined);
   return `{${present.map(([name, json]) => `"${name}":${json}`).join(',')}}`;

@@ -72,11 +72,12 @@ export class TableData {
   #field(
     index: number,
     side: Side,
-    modes: Modes,
+    settings: Omit<Modes, 'guard'>,
     hide: (codec: Codec) => Codec & { ifNull?: string },
   ): [string, Datum] {
     const table = this.#table;
     const column = table.columns[index]!;
+    const modes: Modes = { ...settings, guard: (write) => this.#guarded(write, column, settings) };
     const codecOf = (chosen: Modes): Codec =>
       table.dialect === 'postgresql'
         ? postgresCodec(column.type, column.nativeType, chosen)
@@ -88,7 +89,7 @@ export class TableData {
     const piece = {
       side,
       column: index,
-      write: codec.partial ? this.#guarded(codec.write, column, modes) : codec.write,
+      write: codec.partial ? modes.guard(codec.write) : codec.write,
       absent: new Literal(absent),
     };
     const schema = { ...codec.schema, optional: column.nullable, default: fallback };
@@ -98,7 +99,7 @@ export class TableData {
     ];
   }
 
-  #guarded(write: ValueWriter, column: Column, { unconvertible }: Modes): ValueWriter {
+  #guarded(write: ValueWriter, column: Column, { unconvertible }: DebeziumOptions): ValueWriter {
     let hasWarned = false;
     return (out, source, start, end) => {
       const first = out.length;

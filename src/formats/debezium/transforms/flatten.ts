@@ -29,7 +29,7 @@ export function flatten(options: TransformOptions<'flatten'>): Transform {
     let value: Datum | undefined = deletes === 'tombstone' ? after : undefined;
     if (!isDelete || rewrites) {
       const marks: Header[] = rewrites ? [['__deleted', constant(optional(STRING), `${isDelete}`)]] : [];
-      value = struct(row.schema, [...row.fields!, ...marks, ...resolve(addedFields, envelope)]);
+      value = struct({ name: row.schema.name }, [...row.fields!, ...marks, ...resolve(addedFields, envelope)]);
     }
     const flat = { ...draft, value, headers: [...draft.headers, ...resolve(addedHeaders, envelope)] };
     if (routeBy === undefined) return flat;

@@ -52,9 +52,7 @@ function transformOf(options: TransformOptions, log: Logger): Transform {
 function extract(parent: Datum | undefined, name: string, draft: Draft): Datum | undefined {
   if (!parent) return undefined;
   const schema = isNull(parent) ? parent.schema.fields?.find(({ field }) => field === name) : undefined;
-  if (!schema) return requireField(parent, name, 'extract', draft);
-  const { field: _, ...bare } = schema;
-  return constant(bare, null);
+  return schema ? constant(schema, null) : requireField(parent, name, 'extract', draft);
 }
 
 /** Debezium's `ByLogicalTableRouter`: several tables share a topic, and its schema names. */

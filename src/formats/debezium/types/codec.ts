@@ -19,6 +19,8 @@ export interface Modes extends DebeziumOptions {
   readonly numeric: boolean;
   /** The row was read from the table. On MySQL that changes the spelling of some values. */
   readonly copied: boolean;
+  /** Deals with what a partial writer throws, as `unconvertible` says. */
+  readonly guard: (write: ValueWriter) => ValueWriter;
 }
 
 /** The chosen mode cannot hold this value. The message says what kind of value it is. */

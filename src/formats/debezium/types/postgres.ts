@@ -16,7 +16,6 @@ const NAMED_STRINGS = new Map([
   ['ltree', 'Ltree'],
   ['tsvector', 'Tsvector'],
 ]);
-const REQUIRED_ITEMS = /^(tsvector|line|lseg|box|path|polygon|circle)$/;
 const DAYS_A_MONTH = 365.25 / 12;
 const UNLIMITED = 2 ** 31 - 1;
 
@@ -44,8 +43,8 @@ export function postgresCodec(type: ColumnType, nativeType: string, modes: Modes
 
 function arrayCodec({ element, delimiter }: ColumnType & { kind: 'array' }, nativeType: string, modes: Modes): Codec {
   const item = element.kind === 'array' ? stringCodec() : postgresCodec(element, nativeType, modes);
-  const allowsNull = element.kind !== 'enum' && !REQUIRED_ITEMS.test(baseName(nativeType));
-  const writeList = arrayWriter(delimiter, item.write, false);
+  const allowsNull = element.kind !== 'enum' && baseName(nativeType) !== 'tsvector';
+  const writeList = arrayWriter(delimiter, element.kind === 'timestamp' ? modes.guard(item.write) : item.write, false);
   return {
     schema: { type: 'array', items: allowsNull ? optional(item.schema) : item.schema },
     zero: '{}',
