@@ -177,6 +177,7 @@ export class Decoder {
       this.#ordinal++;
     } else if (table && message.lsn > this.lsn) {
       // It belongs to no transaction, so it is a commit of its own.
+      this.#previousEnd = String(message.lsn);
       const transaction = { id: '', commit: String(message.lsn), time: Date.now() * 1000, previous: this.#previousEnd };
       const after = messageRow(message);
       this.#committed = this.#changes.push({
