@@ -1,0 +1,117 @@
+import { explain, hasCode, TailraceError } from '../../change/error.ts';
+import type { Context } from '../consume/consumer.ts';
+import type { Subscription } from '../consume/dispatcher.ts';
+import { rerunFleeting } from '../consume/work.ts';
+import type { Message } from '../message.ts';
+import { raw, sql, type Statement } from '../sql/statement.ts';
+import type { Saga } from './saga.ts';
+import { UNFINISHED } from './sagas.ts';
+import type { Failure, SagaState } from './state.ts';
+import { Turn } from './turn.ts';
+import { eventOf, type Reply } from './wire.ts';
+
+const TIMERS_A_ROUND = 100;
+const POSTPONE_MS = 5000;
+
+type HookContext<Tx> = Pick<Context<Tx>, 'tx' | 'emit' | 'correlationId'>;
+
+/** Each runs once, in the transaction that ends the saga. */
+export interface Hooks<State, Tx> {
+  readonly completed?: (state: State, context: HookContext<Tx>) => unknown;
+  readonly compensated?: (
+    state: Partial<State> & Pick<State, 'input' & keyof State>,
+    context: HookContext<Tx> & { readonly failure: Failure },
+  ) => unknown;
+}
+
+/** Applies replies and timers to stored sagas, each under its saga's row lock. */
+export class Orchestrator<Tx> {
+  readonly #subscription: Subscription<Tx>;
+  readonly #saga: Saga;
+  readonly #hooks: Hooks<never, Tx>;
+  readonly #table: Statement;
+
+  constructor(subscription: Subscription<Tx>, saga: Saga, hooks: Hooks<never, Tx>) {
+    this.#subscription = subscription;
+    this.#saga = saga;
+    this.#hooks = hooks;
+    this.#table = sql`${subscription.store.schema}.sagas`;
+  }
+
+  async onReply({ payload }: Message, tx: Tx): Promise<void> {
+    const reply = JSON.parse(String(payload)) as Reply;
+    if (typeof reply?.saga?.id !== 'string' || !/^(done|refused|busy)$/.test(reply.outcome)) {
+      throw new TailraceError('rejected', 'A reply needs "saga", as in its command\'s header, and "outcome".');
+    }
+    const outcome = reply.outcome === 'done' ? reply : { ...reply, reason: reply.reason || 'refused' };
+    await this.#turn(tx, reply.saga.id, raw('FOR UPDATE'), (turn) => turn.reply(outcome));
+  }
+
+  /** Resolves to whether any was due. */
+  async runTimers(): Promise<boolean> {
+    const { store, emitter, log } = this.#subscription;
+    const { dialect, run } = store;
+    const isDue = sql`wake_at <= ${dialect.now()}`;
+    const due = await run<{ id: string }>(sql`
+      SELECT id FROM ${this.#table} WHERE ${UNFINISHED} AND name = ${this.#saga.name} AND ${isDue}
+      ORDER BY wake_at LIMIT ${TIMERS_A_ROUND}`);
+    let found = false;
+    for (const { id } of due) {
+      const wake = (tx: Tx): Promise<boolean> =>
+        this.#turn(tx, id, sql`AND ${isDue} FOR UPDATE SKIP LOCKED`, (turn) => turn.wake());
+      try {
+        found =
+          (await rerunFleeting(() => store.transaction((tx) => emitter.inheriting(tx, {}, () => wake(tx))))) || found;
+      } catch (error) {
+        if (hasCode(error, 'unavailable')) throw error;
+        await run(
+          sql`UPDATE ${this.#table} SET wake_at = ${dialect.now(POSTPONE_MS)} WHERE ${this.#row(id)} AND ${isDue}`,
+        );
+        log.error({ saga: this.#saga.name, id }, `A saga's timer failed, and will fire again. ${explain(error)}`);
+      }
+    }
+    return found;
+  }
+
+  #row(id: string): Statement {
+    return sql`name = ${this.#saga.name} AND id = ${id}`;
+  }
+
+  /** Resolves to false if there is no such saga to lock. */
+  async #turn(tx: Tx, id: string, lock: Statement, play: (turn: Turn) => Promise<void>): Promise<boolean> {
+    const { store, emitter, log } = this.#subscription;
+    const { dialect } = store;
+    const run = store.within(tx);
+    const [row] = await run(
+      sql`SELECT ${dialect.text(sql`state`)} AS kept FROM ${this.#table} WHERE ${this.#row(id)} ${lock}`,
+    );
+    if (!row) return false;
+    const turn = new Turn(this.#saga, JSON.parse(row.kept!) as SagaState, new Date());
+    const { state } = turn;
+    const before = state.status;
+    await play(turn);
+    const json = JSON.stringify(state);
+    if (json === row.kept && turn.wakeInMs === undefined) return true;
+
+    const wakeAt =
+      turn.wakeInMs === undefined ? raw('wake_at') : turn.wakeInMs === null ? raw('NULL') : dialect.now(turn.wakeInMs);
+    await run(
+      sql`UPDATE ${this.#table} SET status = ${state.status}, state = ${json}, wake_at = ${wakeAt} WHERE ${this.#row(id)}`,
+    );
+    await emitter.emit(tx, turn.commands.map(eventOf));
+
+    const last = state.history.at(-1)!;
+    const fields = { saga: this.#saga.name, id, step: last.step };
+    if (last.what === 'stuck') log.error(fields, `A saga is stuck: see "tailrace sagas". ${last.detail}`);
+    if (last.what === 'done too late') log.error(fields, 'A step that has no undo took effect after its timeout.');
+    if (state.status === before) return true;
+    const { correlationId } = state;
+    const context: HookContext<Tx> = { tx, correlationId, emit: (events) => emitter.emit(tx, events) };
+    await emitter.inheriting(tx, { ...emitter.inherited(tx), correlation_id: correlationId }, () => {
+      if (state.status === 'compensated')
+        return this.#hooks.compensated?.(turn.view, { ...context, failure: state.failure! });
+      return state.status === 'completed' ? this.#hooks.completed?.(turn.view, context) : undefined;
+    });
+    return true;
+  }
+}

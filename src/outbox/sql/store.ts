@@ -1,0 +1,52 @@
+import { TailraceError } from '../../change/error.ts';
+import type { Adapter } from '../adapters/adapter.ts';
+import type { Dialect } from './dialect.ts';
+import { mysql } from './mysql.ts';
+import { postgres } from './postgres.ts';
+import { raw, Statement, type Run } from './statement.ts';
+
+export const DEFAULT_SCHEMA = 'tailrace';
+export const dialects = { postgresql: postgres, mysql };
+
+/** Our tables, reached through the user's data layer. */
+export class Store<Tx = unknown> {
+  readonly adapter: Adapter<Tx>;
+  readonly dialect: Dialect;
+  readonly schemaName: string;
+  readonly schema: Statement;
+  /** Commits each statement by itself. */
+  readonly run: Run;
+
+  constructor(adapter: Adapter<Tx>, schemaName: string = DEFAULT_SCHEMA) {
+    if (!/^\w[\w-]{0,62}$/.test(schemaName)) {
+      throw new TailraceError('config', `The schema name "${schemaName}" must be 1 to 63 letters, digits, _ or -.`);
+    }
+    this.adapter = adapter;
+    this.dialect = dialects[adapter.dialect];
+    this.schemaName = schemaName;
+    this.schema = raw(this.dialect.quote(schemaName));
+    this.run = this.within(undefined);
+  }
+
+  within(tx: Tx | undefined): Run {
+    const { dialect, adapter } = this;
+    const [before, after] = dialect.binding;
+    return async <Row>({ parts, values }: Statement): Promise<Row[]> => {
+      const bound = new Statement(
+        parts.map((part, at) => (at > 0 ? after : '') + part + (at < values.length ? before : '')),
+        values.map((value) => (value === null ? null : dialect.encode(value))),
+      );
+      return dialect.decode(await adapter.run(bound, tx)) as Row[];
+    };
+  }
+
+  /** Resolves only if the transaction really committed, even where `work` swallowed an SQL error. */
+  transaction<Result>(work: (tx: Tx, run: Run) => Promise<Result>): Promise<Result> {
+    return this.adapter.transaction(async (tx) => {
+      const run = this.within(tx);
+      const result = await work(tx, run);
+      if (!this.adapter.checksCommit) await run(this.dialect.stillOpen(this.schema));
+      return result;
+    });
+  }
+}
