@@ -1,0 +1,60 @@
+import { TailraceError } from '../../../change/error.ts';
+
+export function malformed(what: string, cause?: unknown): TailraceError {
+  return new TailraceError('undecodable', `The binlog has ${what} that is malformed.`, {
+    remedy: 'Check the file with mysqlbinlog --verify-binlog-checksum.',
+    cause,
+  });
+}
+
+/** Reads the protocol's little-endian fields in order, and never past `end`. */
+export class Input {
+  readonly bytes: Buffer;
+  readonly end: number;
+  at: number;
+
+  constructor(bytes: Buffer, at: number = 0, end: number = bytes.length) {
+    this.bytes = bytes;
+    this.at = at;
+    this.end = end;
+  }
+
+  get isDone(): boolean {
+    return this.at >= this.end;
+  }
+
+  /** Moves past `count` bytes, and returns where they start. */
+  skip(count: number): number {
+    if (count < 0 || count > this.end - this.at) throw malformed('an event');
+    return (this.at += count) - count;
+  }
+
+  byte(): number {
+    return this.bytes[this.skip(1)]!;
+  }
+
+  /** Exact below 2^53. */
+  uint(size: number): number {
+    const start = this.skip(size);
+    let value = 0;
+    for (let at = start + size - 1; at >= start; at--) value = value * 256 + this.bytes[at]!;
+    return value;
+  }
+
+  /** A length-encoded integer. */
+  packed(): number {
+    const first = this.byte();
+    return first < 252 ? first : this.uint(first === 252 ? 2 : first === 253 ? 3 : 8);
+  }
+
+  slice(count: number = this.end - this.at): Buffer {
+    return this.bytes.subarray(this.skip(count), this.at);
+  }
+
+  /** Reads items until the input ends. */
+  all<Item>(read: (input: Input) => Item): Item[] {
+    const items: Item[] = [];
+    while (!this.isDone) items.push(read(this));
+    return items;
+  }
+}

@@ -1,0 +1,156 @@
+import { hasCode, TailraceError } from '../../../change/error.ts';
+import { parseGtidSet, type GtidSet } from '../gtids.ts';
+import { completed, touched, type Position, type Prepared } from '../position.ts';
+import type { Server } from '../server.ts';
+import { Dump } from './dump.ts';
+import type { Group } from './group.ts';
+
+/** Prepared XA transactions past these limits are read from the server again when they commit. */
+const HELD_TRANSACTIONS = 1024;
+const HELD_BYTES = 16 << 10;
+
+/** The binlog from a position on, and how far it has been read. */
+export class Log {
+  readonly #server: Server;
+  readonly #dump: Dump;
+  readonly #from: Position;
+  /** All groups but the last, which is added when the next one begins. */
+  readonly #before: GtidSet;
+  readonly #prepared: Map<string, Prepared>;
+  readonly #held: Map<string, Group> = new Map();
+  #first: Group | undefined;
+  #last: Group | undefined;
+
+  /** Throws `gap` unless the server has all that follows `from`, in the same history. */
+  static async open(server: Server, from: Position): Promise<Log> {
+    const { dialect } = await server.facts();
+    if (dialect !== from.dialect || !(await server.isLogged(touched(from)))) throw otherHistory();
+    if (dialect === 'mysql' && !completed(from).contains(await server.gtids('gtid_purged'))) {
+      throw new TailraceError('gap', 'MySQL has purged binlogs that hold changes since the checkpoint.');
+    }
+
+    const again = from.last && (await readAgain(server, dialect, from.last));
+    if (again && again.group.time !== from.last!.time) {
+      again.group.spool.discard();
+      again.dump.close();
+      throw otherHistory();
+    }
+    const log = new Log(server, again?.dump ?? (await Dump.open(server, completed(from))), from);
+    try {
+      if (!again) log.#first = await log.#dump.accepted();
+      else if (from.last!.rows === undefined) again.group.spool.discard();
+      else log.#first = again.group;
+      return log;
+    } catch (error) {
+      log.close();
+      throw error;
+    }
+  }
+
+  private constructor(server: Server, dump: Dump, from: Position) {
+    this.#server = server;
+    this.#dump = dump;
+    this.#from = from;
+    this.#before = completed(from);
+    this.#prepared = new Map(Object.entries(from.prepared ?? {}));
+  }
+
+  /** The next group, if it has arrived. From here on, `position` is at its end or inside it. */
+  next(): Group | undefined {
+    const group = this.#first ?? this.#dump.next();
+    if (!group) return undefined;
+    this.#first = undefined;
+    if (this.#last) {
+      this.#before.add(this.#last.gtid);
+      if (this.#last.outcome.endsWith(' prepared')) this.#forget(this.#last.xid);
+      this.#last.spool.discard();
+    }
+    this.#last = group;
+    if (group.outcome === 'prepare') {
+      this.#prepared.set(group.xid, { gtid: group.gtid.text, before: this.#before.toString() });
+      if (this.#held.size < HELD_TRANSACTIONS && group.spool.size <= HELD_BYTES) {
+        group.spool.compact();
+        this.#held.set(group.xid, group);
+      }
+    }
+    return group;
+  }
+
+  wait(milliseconds?: number): Promise<void> {
+    return this.#dump.wait(milliseconds);
+  }
+
+  /** How many rows of this group an earlier run has sent. */
+  sentRows(group: Group): number {
+    const { last } = this.#from;
+    return last?.rows !== undefined && last.gtid === group.gtid.text ? last.rows : 0;
+  }
+
+  /** The first phase of an XA transaction, unless it came before the start or has been purged. */
+  async preparation(xid: string): Promise<Group | undefined> {
+    const prepared = this.#prepared.get(xid);
+    if (!prepared || this.#held.has(xid)) return this.#held.get(xid);
+    const again = await readAgain(this.#server, this.#from.dialect, prepared);
+    again?.dump.close();
+    if (again) this.#held.set(xid, again.group);
+    return again?.group;
+  }
+
+  /** After the last group, or after that many of its rows. */
+  position(rows?: number): Position {
+    const group = this.#last;
+    if (!group) return this.#from;
+    const { dialect } = this.#from;
+    const before = this.#before.toString();
+    const gtids = parseGtidSet(dialect, before);
+    const prepared = new Map(this.#prepared);
+    if (rows === undefined) {
+      gtids.add(group.gtid);
+      if (group.outcome.endsWith(' prepared')) prepared.delete(group.xid);
+    }
+    return {
+      v: 1,
+      dialect,
+      gtids: gtids.toString(),
+      last: { gtid: group.gtid.text, time: group.time, before, rows },
+      prepared: prepared.size > 0 ? Object.fromEntries(prepared) : undefined,
+    };
+  }
+
+  close(): void {
+    for (const group of [this.#first, this.#last, ...this.#held.values()]) group?.spool.discard();
+    this.#dump.close();
+  }
+
+  #forget(xid: string): void {
+    this.#held.get(xid)?.spool.discard();
+    this.#held.delete(xid);
+    this.#prepared.delete(xid);
+  }
+}
+
+/** Reads a transaction once more. It may have been purged, and another server may have logged others first. */
+async function readAgain(
+  server: Server,
+  dialect: string,
+  { gtid, before }: Prepared,
+): Promise<{ dump: Dump; group: Group } | undefined> {
+  const dump = await Dump.open(server, parseGtidSet(dialect, before));
+  try {
+    const group = await dump.first();
+    if (group?.gtid.text === gtid) return { dump, group };
+    group?.spool.discard();
+  } catch (error) {
+    dump.close();
+    if (!hasCode(error, 'gap')) throw error;
+  }
+  dump.close();
+  return undefined;
+}
+
+function otherHistory(): TailraceError {
+  return new TailraceError(
+    'gap',
+    'The checkpoint has transactions that this server lacks: it was reset or restored, or is another server.',
+  );
+}

@@ -1,0 +1,169 @@
+import { expect, test } from 'vitest';
+import type { Change } from '../../src/change/change.ts';
+import { onBothServers } from './flavours.ts';
+import { cells, follow } from './follow.ts';
+
+const TABLE = `create table t (id int primary key, a varchar(9), b int); insert into t values (1, 'a', 1)`;
+const named = ({ table, after }: Change) =>
+  Object.fromEntries(table.columns.map(({ name }, at) => [name, after!.text(at)]));
+
+onBothServers(({ database, isMysql }) => {
+  test('rows get the layout of their own time, however far the reader lags', async () => {
+    const db = await database(TABLE);
+    const earlier = await follow(db.url);
+    const { id } = earlier.table('t').columns[1]!;
+    await earlier.stop();
+    await db.sql(`insert into t values (2, 'b', 2);
+      alter table t add c tinyint(1) after id; insert into t values (3, 0, 'c', 3);
+      alter table t rename column a to z, drop b; insert into t values (4, 1, 'd');
+      alter table t drop c`);
+    const reader = await follow(db.url, { from: earlier.checkpoint() });
+    const { changes, stale } = await reader.drain();
+    expect(changes.map(named)).toEqual([
+      { id: '2', a: 'b', b: '2' },
+      { id: '3', c: '0', a: 'c', b: '3' },
+      { id: '4', c: '1', z: 'd' },
+    ]);
+    expect(stale).toEqual([]);
+    expect(reader.table('t').columns.slice(1)).toMatchObject([{ name: 'z', id, nativeType: 'varchar(9)' }]);
+  });
+
+  test('DDL asks for a copy or a repair just where rows may have changed', async () => {
+    const db = await database(`${TABLE}; create table spare (id int primary key);
+      create table p (id int primary key) partition by list (id) (partition x values in (1), partition y values in (2), partition z values in (3))`);
+    const reader = await follow(db.url, { tables: ['t', 'p', 'new*'] });
+    const cases: [string, ...string[]][] = [
+      [`alter table t add index i (a), comment 'drop b, modify', alter b set default 3, algorithm = inplace`],
+      ['create table if not exists t (id int); optimize table t; create index j on t (b); drop index j on t'],
+      ['alter table t add (c int, d text null), add e int default null'],
+      ['alter table t add f int not null', 'copy t'],
+      ['ALTER TABLE /* why */ `t` ADD COLUMN g int DEFAULT 7', 'copy t'],
+      ['alter table t add h int as (b + 1)', 'copy t'],
+      ['alter table t drop c, add c int', 'copy t'],
+      ['alter table t modify a varchar(20)', 'repair t'],
+      ['alter table t change f f2 varchar(20)', 'copy t'],
+      ['alter table t drop primary key, add primary key (id, g)', 'copy t'],
+      ['alter table p truncate partition x, y', 'repair p'],
+      ['alter table p add partition (partition w values in (4))'],
+      ['alter table p exchange partition x with table spare', 'repair p'],
+      ['/*!50100 alter table p drop partition z */', 'repair p'],
+      [
+        'create table _t_gho like t; insert into _t_gho (id) values (5); rename table t to _t_del, _t_gho to t',
+        'copy t',
+      ],
+      ['create table new1 select 1 as id'],
+      ['alter table new1 rename to new2', 'gone new1'],
+      ['drop table new2, spare', 'gone new2'],
+    ];
+    for (const [sql, ...expected] of cases) {
+      await db.sql(sql);
+      expect((await reader.drain()).stale, sql).toEqual(expected);
+    }
+    expect([...reader.known.keys()].sort()).toEqual(['p', 't']);
+    expect(reader.table('t').columns.find(({ name }) => name === 'b')!.default).toBe('3');
+  });
+
+  test('a table swapped in from another database is copied, though the reader stopped right after the DDL', async () => {
+    const [db, other] = [await database(TABLE), await database(TABLE)];
+    const reader = await follow(db.url);
+    await other.sql(`rename table ${db.name}.t to old, t to ${db.name}.t; update old set b = 2`);
+    let batch = await reader.next();
+    while (batch.news.length === 0) batch = await reader.next();
+    const told = batch.news.flatMap(({ stale }) => (stale ? [`${stale.remedy} t`] : []));
+    await reader.stop();
+    const { stale, lines } = await (await follow(db.url, { from: reader.checkpoint() })).drain();
+    expect([...told, ...stale]).toEqual(['copy t']);
+    expect(lines).toEqual([]);
+  });
+
+  test('a read under an old layout says so, and leaves changed columns unsent', async () => {
+    const db = await database(TABLE);
+    const { database: tables, table } = await follow(db.url);
+    await db.sql('alter table t modify a text');
+    const { rows, outdated } = await tables.lookUp(table('t'), ['1'], 1000);
+    expect([rows.map(cells), outdated]).toEqual([[['1', undefined, '1']], true]);
+    await db.sql('drop table t');
+    expect(await tables.readChunk(table('t'), undefined, 1000)).toMatchObject({ rows: [], outdated: true });
+  });
+
+  test('an excluded column stays hidden after a rename, and may not be misspelt or in the key', async () => {
+    const db = await database(TABLE);
+    await expect(follow(db.url, { exclude_columns: ['t.id'] })).rejects.toThrow(/id is in the key/);
+    await expect(follow(db.url, { exclude_columns: ['t.aa'] })).rejects.toThrow(/in no captured table/);
+    const reader = await follow(db.url, { exclude_columns: ['t.a'] });
+    await db.sql(`alter table t rename column a to z; insert into t values (2, 'secret', 2)`);
+    expect((await reader.drain()).lines).toEqual(['insert t 2,2']);
+    expect((await reader.copy('t')).map(cells)).toEqual([
+      ['1', '1'],
+      ['2', '2'],
+    ]);
+  });
+
+  test('invisible, generated and index-only columns are the same in copy and stream', async () => {
+    const db =
+      await database(`create table t (id int not null, hidden int default 5 invisible, v int as (id + 1) virtual,
+      s int as (id + 2) stored, body text, unique key (id), ${isMysql ? 'key ((id * 2))' : 'unique (body)'})`);
+    const reader = await follow(db.url);
+    await db.sql(`insert into t (id, body) values (1, 'a'); update t set body = 'b'`);
+    const { lines, news } = await reader.drain();
+    expect(lines).toEqual(['insert t 1,5,2,3,a', 'update t 1,5,2,3,a > 1,5,2,3,b']);
+    expect(news).toEqual([]);
+    expect((await reader.copy('t')).map(cells)).toEqual([['1', '5', '2', '3', 'b']]);
+    expect(reader.table('t').key).toEqual([0]);
+  });
+
+  test('cascades ask for a repair of each table that they can reach, through tables that are not captured', async () => {
+    const db = await database(`create table users (id int primary key, name text);
+      create table orders (id int primary key, user int, foreign key (user) references users (id) on delete cascade);
+      create table items (id int primary key, o int, foreign key (o) references orders (id) on delete cascade);
+      create table notes (id int primary key, user int, foreign key (user) references users (id) on update cascade);
+      create table strict (id int primary key, user int, foreign key (user) references users (id));
+      insert into users values (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd'), (5, 'e')`);
+    const reader = await follow(db.url, { tables: ['items', 'notes', 'strict'] });
+    const cases: [string, ...string[]][] = [
+      [`update users set name = 'z'`],
+      ['delete from users where id = 1', 'repair items'],
+      ['update users set id = 20 where id = 2', 'repair notes'],
+      ['set foreign_key_checks = 0; delete from users where id = 3; set foreign_key_checks = 1'],
+      [
+        'alter table strict add other int, add foreign key (other) references users (id) on delete set null',
+        'repair strict',
+      ],
+      ['delete from users where id = 4', 'repair items', 'repair strict'],
+      ['rename table users to people', 'repair items', 'repair notes', 'repair strict'],
+      ['delete from people where id = 5', 'repair items', 'repair strict'],
+    ];
+    for (const [sql, ...expected] of cases) {
+      await db.sql(sql);
+      expect((await reader.drain()).stale, sql).toEqual(expected);
+    }
+  });
+
+  test('names are read in the character set and the quoting of the session that wrote them', async () => {
+    const db = await database('create table `é "t` (id int primary key)');
+    const reader = await follow(db.url);
+    await db.sql(`set sql_mode = 'ANSI_QUOTES'; set @text = convert('truncate "é ""t"' using latin1);
+      set names latin1; prepare statement from @text; execute statement`);
+    expect((await reader.drain()).lines).toEqual(['truncate é "t']);
+  });
+
+  if (isMysql) {
+    test('a generated invisible key is the key', async () => {
+      const db = await database('set sql_generate_invisible_primary_key = ON; create table t (a int)');
+      const reader = await follow(db.url);
+      await db.sql('insert into t values (7)');
+      expect((await reader.drain()).lines).toEqual(['insert t 1,7']);
+      expect((await reader.copy('t')).map(cells)).toEqual([['1', '7']]);
+      expect(reader.table('t').key).toEqual([0]);
+    });
+  } else {
+    test('a system-versioned table is refused, at the start or when it becomes one', async () => {
+      const db = await database(TABLE);
+      const reader = await follow(db.url);
+      await db.sql('alter table t add system versioning; delete from t');
+      await expect(reader.drain()).rejects.toThrow(/system-versioned/);
+      await reader.stop();
+      await expect(follow(db.url)).rejects.toMatchObject({ remedy: expect.stringContaining('DROP SYSTEM VERSIONING') });
+    });
+  }
+});
