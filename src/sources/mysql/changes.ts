@@ -1,11 +1,11 @@
 import type { Change, Transaction } from '../../change/change.ts';
-import { TailraceError } from '../../change/error.ts';
+import type { TailraceError } from '../../change/error.ts';
 import { UNSENT, type Row } from '../../change/row.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { readQuery, type Event } from './binlog/event.ts';
-import { malformed } from './binlog/input.ts';
+import { impassable, malformed } from './binlog/input.ts';
 import { RowsEvent, type Cell } from './binlog/rows.ts';
-import { GO_ON, type Mapping, type Mappings } from './mappings.ts';
+import { type Mapping, type Mappings } from './mappings.ts';
 import type { Layouts } from './schema/layouts.ts';
 import { effectsOf, replaced, type Effect } from './schema/statement.ts';
 import { decodeText, type Charsets } from './values/charsets.ts';
@@ -170,7 +170,8 @@ export class Changes {
 }
 
 function loggedAsText(verb: string, table: string, gtid: string): TailraceError {
-  return new TailraceError('undecodable', `${verb} on ${table} was logged as SQL text, not as rows, in ${gtid}.`, {
-    remedy: `Run "SET GLOBAL binlog_format = 'ROW';", and reconnect the sessions that have another format.\n${GO_ON}`,
-  });
+  return impassable(
+    `${verb} on ${table} was logged as SQL text, not as rows, in ${gtid}.`,
+    'Run "SET GLOBAL binlog_format = ROW;", and reconnect the sessions that have another format.',
+  );
 }

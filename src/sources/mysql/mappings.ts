@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { TailraceError } from '../../change/error.ts';
+import type { TailraceError } from '../../change/error.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { cellWriter, loggedType } from './binlog/cells.ts';
 import { Header, type Event } from './binlog/event.ts';
+import { impassable } from './binlog/input.ts';
 import type { Cell } from './binlog/rows.ts';
 import { readTableMap, tableIdOf, Type, type LoggedColumn, type TableMap } from './binlog/table-map.ts';
 import { readEntry } from './schema/catalog.ts';
@@ -145,9 +146,5 @@ function matches(definition: Definition, logged: Definition): boolean {
 
 function unreadable(map: TableMap, why: string, statement?: string): TailraceError {
   const fix = statement ? `Run: ${statement}` : 'Leave the table out of "tables", or upgrade Tailrace.';
-  return new TailraceError('undecodable', `The binlog ${why} in table ${qualifiedName(map)}.`, {
-    remedy: `${fix}\n${GO_ON}`,
-  });
+  return impassable(`The binlog ${why} in table ${qualifiedName(map)}.`, fix);
 }
-
-export const GO_ON = 'Then "tailrace backfill" goes on from the tables as they are now.';

@@ -3,7 +3,7 @@ import { TailraceError } from '../../../change/error.ts';
 import type { Packets } from '../packets.ts';
 import { bodyOf, EventType, Header, isBegin, readOpening, readQuery, readXaPrepare, type Event } from './event.ts';
 import { Group } from './group.ts';
-import { malformed } from './input.ts';
+import { impassable, malformed } from './input.ts';
 import { unpack } from './payload.ts';
 import { isRowsEvent } from './rows.ts';
 
@@ -118,9 +118,9 @@ export class Assembler {
         this.#offset = 0;
         return false;
       case EventType.incident:
-        throw new TailraceError('gap', `The server noted in ${this.#file} that it left changes out of its binlog.`);
+        throw impassable(`The server noted in ${this.#file} that it left changes out of its binlog.`);
       case EventType.anonymousGtid:
-        throw new TailraceError('gap', `A transaction in ${this.#file} has no GTID, as gtid_mode was not ON.`);
+        throw impassable(`A transaction in ${this.#file} has no GTID, as gtid_mode was not ON.`);
       case EventType.heartbeat:
         this.hasHeartbeat = true;
         return false;
@@ -130,9 +130,7 @@ export class Assembler {
     }
     if (type === EventType.tableMap || isRowsEvent(type)) this.#current().spool.add(event);
     else if (!HARMLESS.has(type) && !(bytes[start + Header.flags]! & IGNORABLE_FLAG)) {
-      throw new TailraceError('undecodable', `${this.#file} has an event of the unknown type ${type}.`, {
-        remedy: 'It may hold changes, so it is not skipped. Upgrade Tailrace.',
-      });
+      throw impassable(`${this.#file} has an event of the unknown type ${type}.`, 'Upgrade Tailrace.');
     }
     return false;
   }

@@ -63,7 +63,8 @@ export class Dump {
     } catch (error) {
       if (error instanceof RangeError) throw malformed('an event', error);
       if (errorNumber(error) !== CANNOT_SEND_BINLOG) throw this.#server.failure(error);
-      const code = LOST_HISTORY.test(messageOf(error)) ? 'gap' : 'unavailable';
+      // A file that is purged under us is found to be a gap at the next start.
+      const code = !this.#assembler.hasFile && LOST_HISTORY.test(messageOf(error)) ? 'gap' : 'unavailable';
       throw new TailraceError(code, `MySQL cannot send its binlog: ${messageOf(error)}`, { cause: error });
     }
   }

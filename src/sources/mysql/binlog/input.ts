@@ -1,10 +1,14 @@
 import { TailraceError } from '../../../change/error.ts';
 
+/** For what the stream must neither skip nor guess at. */
+export function impassable(message: string, fix?: string, cause?: unknown): TailraceError {
+  const goOn = 'To go on from the tables as they are now, run "tailrace backfill" for this sink.';
+  return new TailraceError('undecodable', message, { remedy: fix ? `${fix}\n${goOn}` : goOn, cause });
+}
+
 export function malformed(what: string, cause?: unknown): TailraceError {
-  return new TailraceError('undecodable', `The binlog has ${what} that is malformed.`, {
-    remedy: 'Check the file with mysqlbinlog --verify-binlog-checksum.',
-    cause,
-  });
+  const fix = 'Check the file with mysqlbinlog --verify-binlog-checksum.';
+  return impassable(`The binlog has ${what} that is malformed.`, fix, cause);
 }
 
 /** Reads the protocol's little-endian fields in order, and never past `end`. */
