@@ -85,7 +85,8 @@ export class TableData {
     const codec = hide(codecOf(modes));
     const fallback = schemaDefault(table.dialect, column, codecOf({ ...modes, copied: false }));
     // Connect refuses a required field with no value, so one that the log left out gets a stand-in.
-    const absent = codec.ifNull ?? (column.nullable ? 'null' : (fallback ?? render(codec.write, codec.zero)));
+    const absent =
+      codec.ifNull ?? (column.nullable ? 'null' : (fallback ?? codec.zeroJson ?? render(codec.write, codec.zero)));
     const piece = {
       side,
       column: index,

@@ -10,6 +10,8 @@ export interface Codec {
   readonly write: ValueWriter;
   /** The cell whose encoding stands in where a required column has no value. */
   readonly zero: string;
+  /** The JSON of that stand-in, where it is not what `write` would give. */
+  readonly zeroJson?: string;
   /** `write` may throw `Unconvertible`. */
   readonly partial?: boolean | undefined;
 }

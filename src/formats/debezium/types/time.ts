@@ -61,8 +61,10 @@ export function timeCodec(
           ? isoWriter(true, 0)
           : (out, { days, seconds, micros }) => writeUnits(out, days * SECONDS_A_DAY + seconds, micros, unit),
       );
-    case 'timestamptz':
-      return dated(logical('string', 'time.ZonedTimestamp'), isoWriter(true, isBinlog && modes.copied ? 0 : precision));
+    case 'timestamptz': {
+      const write = isoWriter(true, isBinlog && modes.copied ? 0 : precision);
+      return { ...dated(logical('string', 'time.ZonedTimestamp'), write), zeroJson: '"1970-01-01T00:00:00Z"' };
+    }
     case 'timetz':
       return { schema: logical('string', 'time.ZonedTime'), zero: '00:00:00+00', write: writeZonedTime };
     default:
