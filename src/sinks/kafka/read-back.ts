@@ -37,11 +37,11 @@ export interface Reading {
   readonly truncates: boolean;
 }
 
-/** The topic's messages since its last truncate, as reads and deletes. */
+/** A keyed table's messages since its last truncate, as reads and deletes. */
 export async function* readBack(scan: TopicScan, reading: Reading): AsyncGenerator<Change[]> {
   const { table } = reading;
   const transaction = copyTransaction();
-  const statesOf = table.key.length > 0 ? keyedStates(reading) : keylessStates(reading);
+  const statesOf = keyedStates(reading);
   for await (const { records } of scan(reading.truncates ? await afterTruncates(scan, reading) : undefined)) {
     const changes: Change[] = [];
     const add: Add = (op, row) => void changes.push(stateChange(op, table, row, transaction, 0));
@@ -72,14 +72,6 @@ function keyedStates({ table, decoder, serializer }: Reading): States {
     if (!value || envelope?.op === 'delete') add('delete', keyRow);
     // Something that is not its row stands under this key, which a repair will put right.
     else add('read', keyRow.over(nulls));
-  };
-}
-
-function keylessStates({ decoder }: Reading): States {
-  return ({ value }, add) => {
-    const envelope = value && unlessForeign(() => decoder.value(value));
-    if (envelope?.before) add('delete', envelope.before);
-    if (envelope?.after) add('read', envelope.after);
   };
 }
 
