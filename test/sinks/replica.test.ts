@@ -220,6 +220,14 @@ describe(`the user's constraints`, () => {
     expect(await replica.value('select count(*) from child')).toBe('2');
   });
 
+  test('a deferred constraint that fails the commit stops the sink too', async () => {
+    const { source, replica, once } = await replicate(SIMPLE);
+    await once();
+    await replica.sql('alter table t add unique (a) deferrable initially deferred');
+    await source.sql(`insert into t values (3, 'a1')`);
+    await expect(once()).rejects.toMatchObject({ code: 'rejected', message: expect.stringContaining('(a)=(a1)') });
+  });
+
   const REFUSED = `insert into t select n, case n when 150 then 'rude' end from generate_series(3, 300) n`;
   const POLITE = `alter table t add constraint polite check (a <> 'rude')`;
 

@@ -152,6 +152,16 @@ test('many writes make one part', async () => {
   ]);
 });
 
+test('small writes never run out of room, and large ones do', async () => {
+  const owner = await (await owned()).claim();
+  const writes = Array.from({ length: 1000 }, (_, id) => owner.write([state('read', [`${id}`, 'x'])], false));
+  expect(owner.concurrency).toBeGreaterThan(writes.length);
+  for (const id of ['1', '2']) writes.push(owner.write([state('read', [id, 'x'.repeat(9e6)])], false));
+  expect(owner.concurrency).toBe(1);
+  await Promise.all(writes);
+  expect(owner.concurrency).toBeGreaterThan(writes.length);
+});
+
 test('a request can be left, removed by the owner, and left again', async () => {
   const { sink, claim } = await owned();
   expect(await sink.store.read('')).toEqual(new Map());

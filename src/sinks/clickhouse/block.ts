@@ -3,8 +3,9 @@ import { keyOf } from '../../change/key.ts';
 import { UNSENT, type Row } from '../../change/row.ts';
 import type { Column, Table } from '../../change/table.ts';
 import { ByteWriter } from '../../formats/byte-writer.ts';
+import { writeCell } from '../../formats/tab-separated-cell.ts';
 import { identifier, literal } from './client.ts';
-import { cellWriter, writeText, type CellWriter } from './write-cell.ts';
+import { cellWriter, type CellWriter } from './write-cell.ts';
 
 const TAB = 0x09;
 
@@ -16,6 +17,8 @@ export class Block {
   readonly #writers: CellWriter[];
   readonly #statement: string;
   #out: ByteWriter | undefined;
+  /** A guess from the last block, which spares the next its growing. */
+  #capacity = 1024;
 
   constructor(target: string, table: Table, types: readonly string[], ownColumns: readonly string[]) {
     const names = [...table.columns.map(({ name }) => name), ...ownColumns];
@@ -39,9 +42,9 @@ export class Block {
   addEvent(row: Row, version: string, op: string, { transaction, ordinal }: Change): void {
     const out = this.#addCells(row);
     const micros = String(transaction.time).padStart(16, '0');
-    out.ascii(`${version}\t${op}\t${micros.slice(0, -6)}.${micros.slice(-6)}\t${transaction.commit}\t${ordinal}\t`);
+    out.text(`${version}\t${op}\t${micros.slice(0, -6)}.${micros.slice(-6)}\t${transaction.commit}\t${ordinal}\t`);
     const key = Buffer.from(keyOf(this.#table, row));
-    writeText(out, key, 0, key.length);
+    writeCell(out, key, 0, key.length);
     const unsent = this.#table.columns.filter((_, at) => row.start(at) === UNSENT).map(({ name }) => literal(name));
     out.text(`\t[${unsent.join().replaceAll('\t', '\\t').replaceAll('\n', '\\n')}]\n`);
   }
@@ -49,12 +52,13 @@ export class Block {
   /** The whole request, if there are rows. The next block starts empty. */
   take(): Buffer | undefined {
     const request = this.#out?.contents();
+    this.#capacity = Math.ceil(1.2 * this.size);
     this.#out = undefined;
     return request;
   }
 
   #addCells(row: Row): ByteWriter {
-    if (!this.#out) (this.#out = new ByteWriter()).text(this.#statement);
+    if (!this.#out) (this.#out = new ByteWriter(this.#capacity)).text(this.#statement);
     const out = this.#out;
     for (let column = 0; column < row.width; column++) {
       const start = row.start(column);

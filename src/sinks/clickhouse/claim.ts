@@ -19,8 +19,6 @@ const BLOCK_BYTES = 8 << 20;
 /** Every row carries a version, so the order in which inserts arrive does not matter, and an older owner's lose. */
 export class WarehouseClaim implements Claim {
   readonly atomic: boolean = false;
-  /** Writes wait for their block, so there must be room for the batches of two. */
-  readonly concurrency: number = 32;
   readonly #client: ClickHouse;
   readonly #store: WarehouseStore;
   readonly #flow: string;
@@ -30,6 +28,8 @@ export class WarehouseClaim implements Claim {
   readonly #destinations = new Map<string, Destination>();
   readonly #waiting = new Set<Destination>();
   readonly #linger = new Linger(() => this.#send());
+  #gatheredBytes = 0;
+  #sendingBytes = 0;
   #lastSend: Promise<void> = Promise.resolve();
 
   constructor(options: Options, flow: string, lanes: readonly string[], epoch: number) {
@@ -39,6 +39,11 @@ export class WarehouseClaim implements Claim {
     this.#keepsHistory = options.history;
     this.#checkOwner = () => this.#store.checkOwner(lanes, epoch);
     this.#versions = new Versions(epoch);
+  }
+
+  /** A block may be one batch or thousands, so the limit is on bytes: one block being sent, and the next. */
+  get concurrency(): number {
+    return this.#sendingBytes + this.#gatheredBytes >= 2 * BLOCK_BYTES ? 1 : Infinity;
   }
 
   async prepare(table: Table, previous: Table | undefined): Promise<Target> {
@@ -54,11 +59,11 @@ export class WarehouseClaim implements Claim {
     let destination: Destination | undefined;
     for (const change of changes) {
       if (change.table !== destination?.state.table) this.#waiting.add((destination = this.#destination(change.table)));
-      destination.add(change, this.#versions);
+      this.#gatheredBytes += destination.add(change, this.#versions);
     }
     if (!destination) return Promise.resolve();
     const sent = this.#linger.sent();
-    if ([...this.#waiting].reduce((sum, { size }) => sum + size, 0) >= BLOCK_BYTES) this.hurry();
+    if (this.#gatheredBytes >= BLOCK_BYTES) this.hurry();
     return sent;
   }
 
@@ -90,10 +95,14 @@ export class WarehouseClaim implements Claim {
   #send(): Promise<void> {
     const destinations = [...this.#waiting];
     const inserts = destinations.map((destination) => destination.take());
+    const bytes = this.#gatheredBytes;
     this.#waiting.clear();
+    this.#gatheredBytes = 0;
+    this.#sendingBytes += bytes;
     return (this.#lastSend = this.#lastSend.then(async () => {
       await this.#check(destinations);
       for (const insert of inserts) await insert();
+      this.#sendingBytes -= bytes;
     }));
   }
 

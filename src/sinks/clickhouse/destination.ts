@@ -29,14 +29,17 @@ export class Destination {
       historyTypes && new Block(client.table(historyName(table)), table, historyTypes, Object.keys(HISTORY_COLUMNS));
   }
 
-  get size(): number {
+  get #size(): number {
     return this.#rows.size + (this.#history?.size ?? 0);
   }
 
-  add(change: Change, versions: Versions): void {
+  /** Returns how many bytes it took. */
+  add(change: Change, versions: Versions): number {
+    const sizeBefore = this.#size;
     const { before, after } = change;
     if (before && (!after || changesKey(change))) this.#addRow(before, 'delete', change, versions.next());
     if (after) this.#addRow(after, change.op, change, versions.next());
+    return this.#size - sizeBefore;
   }
 
   /** Takes the waiting rows at once, and returns what sends them. */

@@ -11,13 +11,15 @@ import { impossibleDates } from './mysql-values.ts';
 import { takeLanes } from './ownership.ts';
 import { prepareTable } from './prepare.ts';
 import { readBack } from './read-back.ts';
-import { isRowFault, park, rejection } from './rejection.ts';
+import { commitRejection, isRowFault, park, rejection } from './rejection.ts';
 import type { Settings } from './settings.ts';
 import { saveRecords } from './store.ts';
 import type { TableWriter } from './table-writer.ts';
 
 /** A table, schema, column, function or key index is gone. The next claim puts it back. */
 const VANISHED = /^(42P01|3F000|42703|42883|42P10)$/;
+const COMMIT: Statement = { sql: 'COMMIT' };
+const NO_TRANSACTION = '25P01';
 const UNIQUE_VIOLATION = '23505';
 const CHECK_TABLES_EVERY_MS = 1000;
 /** How many writes avoid COPY after one found a key taken, as all do when a table is copied again. */
@@ -46,6 +48,8 @@ class ReplicaClaim implements Claim {
   readonly #released = new AbortController();
   /** Once it has failed, so does every later step. */
   #lastStep: Promise<unknown> = Promise.resolve();
+  /** The last step, if it is a write that has not started. */
+  #waitingWrite: { readonly written: Promise<void>; readonly ending: Statement[] } | undefined;
   #inTransaction = false;
   #waryWrites = 0;
   #tablesCheckedAt = performance.now();
@@ -66,25 +70,32 @@ class ReplicaClaim implements Claim {
   }
 
   write(changes: readonly Change[]): Promise<void> {
-    const expectNew = this.#waryWrites-- <= 0;
-    const statements = this.#statements(changes, expectNew);
-    return this.#step(async () => {
-      const fault = await this.#attempt(statements);
+    const statements = this.#statements(changes, this.#waryWrites-- <= 0);
+    const ending: Statement[] = [];
+    const written = this.#step(async () => {
+      if (this.#waitingWrite?.ending === ending) this.#waitingWrite = undefined;
+      const fault = await this.#attempt(statements, ending);
       if (!fault) return;
       if (sqlState(fault) === UNIQUE_VIOLATION) this.#waryWrites = WARY_WRITES;
       await this.#writeCarefully(changes);
+      await this.#send(ending);
     });
+    this.#waitingWrite = { written, ending };
+    return written;
   }
 
+  /** Where it can, a save shares the round trip of the write before it. */
   save(records: Records): Promise<void> {
-    return this.#step(async () => {
-      if (performance.now() - this.#tablesCheckedAt > CHECK_TABLES_EVERY_MS) await this.#checkTables();
-      await this.#send([...saveRecords(this.#settings.flow, records), { sql: 'COMMIT' }]);
-      this.#inTransaction = false;
-    });
+    if (performance.now() - this.#tablesCheckedAt > CHECK_TABLES_EVERY_MS) this.settle().catch(() => {});
+    const ending = [...saveRecords(this.#settings.flow, records), COMMIT];
+    const write = this.#waitingWrite;
+    this.#waitingWrite = undefined;
+    write?.ending.push(...ending);
+    return write?.written ?? this.#step(() => this.#send(ending));
   }
 
   settle(): Promise<void> {
+    this.#tablesCheckedAt = performance.now();
     return this.#step(() => this.#checkTables());
   }
 
@@ -146,13 +157,16 @@ class ReplicaClaim implements Claim {
   }
 
   /** Returns the error, and undoes the statements, if the rows are to blame. */
-  async #attempt(statements: readonly Statement[]): Promise<unknown> {
+  async #attempt(statements: readonly Statement[], ending: readonly Statement[] = []): Promise<unknown> {
     try {
-      return await this.#send([{ sql: 'SAVEPOINT rows' }, ...statements, { sql: 'RELEASE rows' }]);
-    } catch (error) {
-      if (!isRowFault(error)) throw error;
-      await this.#client.query('ROLLBACK TO rows; RELEASE rows');
-      return error;
+      return await this.#send([{ sql: 'SAVEPOINT rows' }, ...statements, { sql: 'RELEASE rows' }, ...ending]);
+    } catch (fault) {
+      if (!isRowFault(fault)) throw fault;
+      await this.#client.query('ROLLBACK TO rows; RELEASE rows').catch((error: unknown) => {
+        // A deferred constraint has failed the commit itself.
+        throw sqlState(error) === NO_TRANSACTION ? fault : error;
+      });
+      return fault;
     }
   }
 
@@ -161,16 +175,17 @@ class ReplicaClaim implements Claim {
     const [changed] = await tamperedWith(this.#client, names);
     if (changed)
       throw new TailraceError('unavailable', `${changed} was dropped, replaced or truncated in the replica.`);
-    this.#tablesCheckedAt = performance.now();
   }
 
-  #send(statements: readonly Statement[]): Promise<void> {
+  async #send(statements: readonly Statement[]): Promise<void> {
     const opening = this.#inTransaction ? [] : [{ sql: 'BEGIN' }, this.#holdLanes];
     this.#inTransaction = true;
-    return exchange(this.#client, [...opening, ...statements]);
+    await exchange(this.#client, [...opening, ...statements]);
+    if (statements.at(-1) === COMMIT) this.#inTransaction = false;
   }
 
   #step<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#waitingWrite = undefined;
     const result = this.#lastStep.then(work).catch((error: unknown) => {
       throw this.#failure(error);
     });
@@ -182,6 +197,7 @@ class ReplicaClaim implements Claim {
     if (cause instanceof TailraceError) return cause;
     const state = sqlState(cause) ?? '';
     if (state === FENCED) return new TailraceError('fenced', 'A newer owner has taken over the replica.', { cause });
+    if (isRowFault(cause)) return commitRejection(cause);
     if (!VANISHED.test(state)) return postgresError(cause, this.#settings.url);
     return new TailraceError('unavailable', `The replica changed under Tailrace: ${messageOf(cause)}`, { cause });
   }

@@ -1,14 +1,14 @@
 import type { Row } from '../../change/row.ts';
+import { ByteWriter } from '../../formats/byte-writer.ts';
+import { writeCell } from '../../formats/tab-separated-cell.ts';
 
 const TEXT_OID = 25;
 const ARRAY_HEADER = 20;
 /** Below this, a loop is quicker than a call to `copy`. */
 const SHORT = 64;
 
-const [TAB, NEWLINE, BACKSLASH, LETTER_N] = Buffer.from('\t\n\\N') as unknown as [number, number, number, number];
-/** For each byte that COPY's text format escapes, the letter after the backslash. */
-const ESCAPES = new Uint8Array(256);
-for (const [byte, letter] of ['\tt', '\nn', '\rr', '\\\\']) ESCAPES[byte!.charCodeAt(0)] = letter!.charCodeAt(0);
+const TAB = 0x09;
+const NEWLINE = 0x0a;
 
 /** One column of the rows, as a `text[]` in the binary format, which needs no escapes. An unsent cell is NULL. */
 export function columnArray(rows: readonly Row[], column: number): Buffer {
@@ -31,27 +31,14 @@ export function columnArray(rows: readonly Row[], column: number): Buffer {
 
 /** The rows in COPY's text format. An unsent cell is NULL. */
 export function copyText(rows: readonly Row[]): Buffer {
-  let size = 0;
-  for (const row of rows) size += 2 * row.size() + 3 * row.width + 1;
-  const out = Buffer.allocUnsafe(size);
-  let at = 0;
+  const out = new ByteWriter(rows.reduce((size, row) => size + row.size() + 3 * row.width, 0));
   for (const row of rows) {
-    const { bytes, width } = row;
-    for (let column = 0; column < width; column++) {
-      if (column > 0) out[at++] = TAB;
+    for (let column = 0; column < row.width; column++) {
       const start = row.start(column);
-      if (start < 0) {
-        out[at++] = BACKSLASH;
-        out[at++] = LETTER_N;
-      }
-      for (let from = start, end = row.end(column); from < end; from++) {
-        const byte = bytes[from]!;
-        const escape = ESCAPES[byte]!;
-        if (escape !== 0) out[at++] = BACKSLASH;
-        out[at++] = escape || byte;
-      }
+      if (start < 0) out.ascii('\\N');
+      else writeCell(out, row.bytes, start, row.end(column));
+      out.byte(column < row.width - 1 ? TAB : NEWLINE);
     }
-    out[at++] = NEWLINE;
   }
-  return out.subarray(0, at);
+  return out.contents();
 }

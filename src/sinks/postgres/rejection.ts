@@ -27,6 +27,15 @@ export function rejection(change: Change, cause: unknown): TailraceError {
   });
 }
 
+/** For what fails outside any one write, as a deferred constraint does. Only the server's detail knows the key. */
+export function commitRejection(cause: unknown): TailraceError {
+  const { detail = '' } = cause as { detail?: string };
+  return new TailraceError('rejected', `The replica rejected a transaction: ${messageOf(cause)}. ${detail}`.trim(), {
+    cause,
+    remedy: 'Drop or change that constraint in the replica.',
+  });
+}
+
 export function park(flow: string, change: Change, cause: unknown): Statement {
   const { table, op, before, after } = change;
   const json = (row: Row | undefined): string =>
