@@ -1,5 +1,6 @@
 import type { ColumnType } from '../../change/table.ts';
 import { QUOTE } from '../ascii.ts';
+import { canonicalFloat } from '../canonical-float.ts';
 import type { Schema } from '../connect/schema.ts';
 import { fromIso } from '../iso-date.ts';
 import { arrayReader, plainReader, type ValueReader } from '../json/read-value.ts';
@@ -65,9 +66,9 @@ function baseType({ type, items }: Schema): FieldType {
     case 'int64':
       return plain({ kind: 'integer', bits: 64 }, 'bigint');
     case 'float':
-      return custom({ kind: 'float', bits: 32 }, 'real', (json) => readFloat(json, 6));
+      return custom({ kind: 'float', bits: 32 }, 'real', (json) => readFloat(json, 32));
     case 'double':
-      return custom({ kind: 'float', bits: 64 }, 'double precision', (json) => readFloat(json, 15));
+      return custom({ kind: 'float', bits: 64 }, 'double precision', (json) => readFloat(json, 64));
     case 'bytes':
       return plain({ kind: 'bytes' }, 'bytea');
     case 'string':
@@ -87,14 +88,9 @@ function readRaw(json: JsonScanner): string {
   return json.bytes.toString('utf8', start, json.at);
 }
 
-/** PostgreSQL turns to an exponent at `digits` digits before the point. */
-function readFloat(json: JsonScanner, digits: number): string {
+function readFloat(json: JsonScanner, bits: 32 | 64): string {
   const text = json.scalar();
-  const value = Number(text);
-  if (Number.isNaN(value) && text !== 'NaN') json.fail('a number');
-  if (!Number.isFinite(value) || value === 0) return Object.is(value, -0) ? '-0' : String(value);
-  const isPlain = Math.abs(value) >= 1e-4 && Math.abs(value) < 10 ** digits;
-  return isPlain ? String(value) : value.toExponential().replace(/(?<=e.)\d$/, '0$&');
+  return Number.isNaN(Number(text)) && text !== 'NaN' ? json.fail('a number') : canonicalFloat(Number(text), bits);
 }
 
 function readCount(json: JsonScanner): bigint {

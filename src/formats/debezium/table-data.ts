@@ -5,7 +5,7 @@ import { Literal } from '../byte-writer.ts';
 import { constant, datum, struct, type CellPiece, type Datum } from '../connect/datum.ts';
 import type { ValueWriter } from '../json/write-value.ts';
 import { adjustName, isListed } from './java.ts';
-import { masked } from './masks.ts';
+import { masked, type Mask } from './masks.ts';
 import type { DebeziumOptions } from './options.ts';
 import { binlogCodec } from './types/binlog.ts';
 import { render, Unconvertible, type Codec, type Modes } from './types/codec.ts';
@@ -52,21 +52,30 @@ export class TableData {
   key(side: Side, copied: boolean, numeric = this.#options.numeric_decimals.includes('key')): Datum | undefined {
     if (this.keyColumns.length === 0) return undefined;
     const modes = { ...this.#options, copied, numeric, unconvertible: 'stop' as const };
-    const fields = this.keyColumns.map((index) => this.#field(index, side, modes, (codec) => codec));
+    const fields = this.keyColumns.map((index): [string, Datum] => {
+      const [name, field] = this.#field(index, side, modes, (codec) => codec);
+      // Debezium's PostgreSQL connector does not look up a column that it leaves out of values.
+      const isUnknown = this.#table.dialect === 'postgresql' && this.#masks(index).some((rule) => 'omit' in rule);
+      return [name, isUnknown ? { ...field, schema: { ...field.schema, optional: true, default: undefined } } : field];
+    });
     return struct({ name: this.schemaName('Key') }, fields);
   }
 
   row(side: Side, isPresent: boolean, copied: boolean): Datum {
     const modes = { ...this.#options, copied, numeric: this.#options.numeric_decimals.includes('value') };
     const fields = this.#table.columns.flatMap((column, index) => {
-      const name = `${qualifiedName(this.#table)}.${column.name}`;
-      const masks = modes.masks.filter(({ columns }) => isListed(columns, name));
+      const masks = this.#masks(index);
       const [mask] = masks;
       if (masks.some((rule) => 'omit' in rule) || (mask && 'omit' in mask)) return [];
       return [this.#field(index, side, modes, (codec) => (mask ? masked(codec, column, mask) : codec))];
     });
     const row = struct({ optional: true, name: this.schemaName('Value') }, fields);
     return isPresent ? row : constant(row.schema, null);
+  }
+
+  #masks(index: number): Mask[] {
+    const name = `${qualifiedName(this.#table)}.${this.#table.columns[index]!.name}`;
+    return this.#options.masks.filter(({ columns }) => isListed(columns, name));
   }
 
   #field(

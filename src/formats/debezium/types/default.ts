@@ -53,9 +53,10 @@ function binlogDefault(
 ): string | undefined {
   if (type.kind.startsWith('timestamp') && /^current_timestamp/i.test(expression)) return zero;
   if (type.kind === 'bytes' || type.kind === 'json') return undefined;
+  if (type.kind === 'boolean') return expression === "b'1'" ? 't' : 'f';
   if (nativeType.startsWith('bit'))
     return /^b'[01]+'$/.test(expression) ? `${BigInt(`0b${expression.slice(2, -1)}`)}` : undefined;
-  const isTime = /^(date|time)/.test(type.kind);
+  const isTime = /^(date|time|interval)/.test(type.kind);
   // MariaDB's catalog gives a string as a literal. Debezium takes off its outer quotes and leaves the inner ones doubled.
   const text =
     dialect === 'mariadb'

@@ -8,6 +8,7 @@ import { render, stringCodec, textWriter, Unconvertible, type Codec, type Modes 
 import { commonCodec, integerCodec } from './common.ts';
 import { decimalCodec } from './decimal.ts';
 import { POSTGRES_SHAPES } from './geometry.ts';
+import { intervalCodec } from './interval.ts';
 
 const KNOWN_STRINGS =
   /^(text|character( varying)?|bpchar|char|name|citext|inet|cidr|macaddr8?|isbn|(int[48]|num|date|ts|tstz)range)$/;
@@ -16,7 +17,6 @@ const NAMED_STRINGS = new Map([
   ['ltree', 'Ltree'],
   ['tsvector', 'Tsvector'],
 ]);
-const DAYS_A_MONTH = 365.25 / 12;
 const UNLIMITED = 2 ** 31 - 1;
 
 /** `public."hstore"[]` is `hstore`, and `bit(5)` is `bit`. */
@@ -63,22 +63,6 @@ function arrayCodec({ element, delimiter }: ColumnType & { kind: 'array' }, nati
 function moneyCodec(modes: Modes): Codec {
   const codec = decimalCodec(modes, undefined, 2);
   return { ...codec, write: textWriter((text) => render(codec.write, text.replaceAll(/[$,]/g, ''))) };
-}
-
-function intervalCodec({ intervals }: Modes): Codec {
-  const toJson = (text: string): string => {
-    const parts = /^P(?:(.+)Y)?(?:([^T]+)M)?(?:(.+)D)?(?:T(?:(.+)H)?(?:(.+)M)?(?:(.+)S)?)?$/.exec(text);
-    if (!parts) throw new Unconvertible('an infinite interval');
-    const [, years = 0, months = 0, days = 0, hours = 0, minutes = 0, seconds = 0] = parts;
-    if (intervals === 'string') return `"P${years}Y${months}M${days}DT${hours}H${minutes}M${seconds}S"`;
-    // Debezium reckons in doubles, in this order, and its rounding shows.
-    const allDays = (+years * 12 + +months) * DAYS_A_MONTH + +days;
-    const micros = BigInt(Math.trunc((((allDays * 24 + +hours) * 60 + +minutes) * 60 + +seconds) * 1e6));
-    if (BigInt.asIntN(64, micros) !== micros) throw new Unconvertible('an interval too long for 64 bits');
-    return String(micros);
-  };
-  const schema = intervals === 'string' ? logical('string', 'time.Interval') : logical('int64', 'time.MicroDuration');
-  return { schema, write: textWriter(toJson), zero: 'PT0S', partial: true };
 }
 
 function hstoreCodec({ hstore }: Modes): Codec {
