@@ -14,12 +14,12 @@ const parsed = (bytes: Buffer | null) => bytes && JSON.parse(bytes.toString());
 test("an insert is Debezium's envelope, with an id that survives replay", () => {
   const change = changeOf(table, undefined, ['9007199254740993', null]);
   const { topic, key, value, headers } = encode([change])[0]!;
-  expect([topic, `${key}`, headers]).toEqual([
+  expect([topic, String(key), headers]).toEqual([
     'shop.public.t',
     '{"id":9007199254740993}',
     { 'tailrace.id': eventId(change) },
   ]);
-  expect(`${value}`.replace(/(\d{13}),"ts_us":\1(?:000),"ts_ns":\1(?:000000)/, 'NOW')).toBe(
+  expect(String(value).replace(/(\d{13}),"ts_us":\1(?:000),"ts_ns":\1(?:000000)/, 'NOW')).toBe(
     '{"before":null,"after":{"id":9007199254740993,"note":null},"source":{"version":"3.7.1.Tailrace","connector":"postgresql",' +
       '"name":"shop","ts_ms":1700000000123,"snapshot":"false","db":"db","sequence":"[\\"800\\",\\"850\\"]","ts_us":1700000000123456,' +
       '"ts_ns":1700000000123456000,"schema":"public","table":"t","txId":7,"lsn":850,"xmin":null,"origin":null,"origin_lsn":null},' +
@@ -29,7 +29,9 @@ test("an insert is Debezium's envelope, with an id that survives replay", () => 
 
 test('a key change is a delete, a tombstone and a create, linked, each with its own id', () => {
   const messages = encode([changeOf(table, ['1', undefined], ['2', 'a'])]);
-  expect(messages.map(({ key, value, headers }) => [`${key}`, parsed(value)?.op, Object.values(headers)[0]])).toEqual([
+  expect(
+    messages.map(({ key, value, headers }) => [String(key), parsed(value)?.op, Object.values(headers)[0]]),
+  ).toEqual([
     ['{"id":1}', 'd', '{"id":2}'],
     ['{"id":1}', undefined, '{"id":2}'],
     ['{"id":2}', 'c', '{"id":1}'],

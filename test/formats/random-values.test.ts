@@ -132,7 +132,7 @@ describe.each(Object.entries(CASES))('%s', (sqlType, { type, value, plain, debez
        from unnest($1::text[], $2::text[]) given (cell, message),
          lateral (select cell::${sqlType} v, message::jsonb #> '{${path}}' json) pair,
          lateral (select substring(json #>> '{}' from '^[+-]?\\d{1,7}')::int as year) date`,
-      [cells, messages(options).map((message) => `${message.value}`)],
+      [cells, messages(options).map((message) => String(message.value))],
     );
     expect(verdict).toEqual({ right: `${COUNT}`, wrong: null });
   }
@@ -148,10 +148,7 @@ describe.each(Object.entries(CASES))('%s', (sqlType, { type, value, plain, debez
     for (const mode of modes) {
       const read = debeziumReader();
       const texts = messages({ debezium: mode }).map((message) => read(message.key, message.value!)!.after!.text(1));
-      // For a few large floats PostgreSQL prints a digit more than it must.
-      expect(texts.map(type.kind === 'float' ? Number : String)).toEqual(
-        cells.map(type.kind === 'float' ? Number : String),
-      );
+      expect(texts).toEqual(cells);
     }
   });
 });
