@@ -7,11 +7,17 @@ type Path = readonly PropertyKey[];
 
 /** `locate` says where a setting stands, as in `tailrace.yaml:12`. No message repeats a value, which may be a secret. */
 export function checkConfig(config: unknown, locate: (path: Path) => string = () => 'config'): CheckedConfig {
-  const result = configSchema.safeParse(config, { reportInput: true });
+  const result = configSchema.safeParse(withSource(config), { reportInput: true });
   if (result.success) return result.data;
   const faults = result.error.issues.flatMap((issue) => describe(issue, config));
   const lines = faults.map(({ path, fault }) => `${locate(path)}: ${path.join('.') || 'the config'} ${fault}`);
   throw new TailraceError('config', lines.join('\n'));
+}
+
+/** An outbox with a URL of its own needs no source. */
+function withSource(config: unknown): unknown {
+  const { source, sinks, outbox } = (config ?? {}) as Partial<CheckedConfig>;
+  return !source && !sinks && outbox?.url ? { ...(config as object), source: { url: outbox.url } } : config;
 }
 
 function describe(issue: z.core.$ZodIssue, config: unknown): { path: Path; fault: string }[] {

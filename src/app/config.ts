@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { regularExpressionIn } from '../change/selection.ts';
+import * as outbox from '../outbox/options.ts';
 import * as clickhouse from '../sinks/clickhouse/options.ts';
 import * as custom from '../sinks/custom/options.ts';
 import * as elasticsearch from '../sinks/elasticsearch/options.ts';
@@ -91,6 +92,7 @@ export const configSchema = z
     name: name.describe('Starts the names of topics, slots and checkpoints.'),
     source,
     sinks: z.record(name, sink).default({}).describe('Where changes go. Each sink reads the source by itself.'),
+    outbox: outbox.options.optional().describe('Relays the events of an outbox table to Kafka.'),
   })
   .refine(({ source, sinks }) => source.slot === undefined || Object.keys(sinks).length <= 1, {
     path: ['source', 'slot'],
@@ -98,6 +100,6 @@ export const configSchema = z
   });
 
 /** What the config file holds. */
-export type Config = z.input<typeof configSchema>;
+export type Config = Omit<z.input<typeof configSchema>, 'source'> & { source?: z.input<typeof source> };
 export type CheckedConfig = z.output<typeof configSchema>;
 export type SinkConfig = z.output<typeof sink>;

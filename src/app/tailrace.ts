@@ -6,6 +6,7 @@ import type { Verification } from '../pipeline/requests.ts';
 import { checkConfig } from './check-config.ts';
 import type { CheckedConfig, Config } from './config.ts';
 import { closeFlow, contextOf, createFlow } from './flows.ts';
+import type { ConfiguredOutbox } from './outbox.ts';
 import { loadSource } from './sources.ts';
 import { supervise, type Job } from './supervise.ts';
 
@@ -28,6 +29,7 @@ export class Tailrace {
   readonly config: CheckedConfig;
   readonly log: Logger;
   readonly #flows = new Map<string, Promise<Flow>>();
+  #outbox: ConfiguredOutbox | undefined;
   #calls = 0;
   #linger: NodeJS.Timeout | undefined;
 
@@ -44,6 +46,7 @@ export class Tailrace {
         run: (stopping) => flow.run(stopping, { once }),
         retainedBytes: async () => flow.options.source.retainedBytes?.(),
       }));
+      if (this.config.outbox) jobs.push((await this.outbox()).job(once));
       if (jobs.length === 0)
         throw new TailraceError('config', 'There is nothing to run: the config has no sinks and no outbox.');
       await supervise(jobs, signal, once, this.log);
@@ -80,6 +83,18 @@ export class Tailrace {
 
   /** The set-up that this config needs on the source, for a migration. */
   async sql(): Promise<string> {
+    const scripts = [await this.#sinksSql(), this.config.outbox && (await (await this.outbox()).sql())];
+    return scripts.filter(Boolean).join('\n');
+  }
+
+  /** The config's outbox. Without that section, it still reaches the source's dead letters and sagas. */
+  async outbox(): Promise<ConfiguredOutbox> {
+    const { ConfiguredOutbox } = await import('./outbox.ts');
+    return (this.#outbox ??= new ConfiguredOutbox(this.config, this.log));
+  }
+
+  async #sinksSql(): Promise<string> {
+    if (Object.keys(this.config.sinks).length === 0) return '';
     const { config, log } = this;
     const { setupSql } = await loadSource(config.source.url);
     const sinks = Object.entries(config.sinks);
@@ -95,11 +110,11 @@ export class Tailrace {
   }
 
   /** Removes the slots and publications that were made for these sinks, which may have left the config; by default all. */
-  async teardown(sinks: readonly string[] = Object.keys(this.config.sinks)): Promise<string[]> {
+  async teardown(sinks?: readonly string[]): Promise<string[]> {
     const { config, log } = this;
-    const { createSource } = await loadSource(config.source.url);
-    const removed: string[] = [];
-    for (const name of sinks) {
+    const removed = (sinks?.includes('outbox') ?? config.outbox) ? await (await this.outbox()).teardown() : [];
+    for (const name of sinks ?? Object.keys(config.sinks)) {
+      const { createSource } = await loadSource(config.source.url);
       const source = createSource(config.source, contextOf(config, name, undefined, log));
       removed.push(...(await source.teardown().finally(() => source.close())));
     }

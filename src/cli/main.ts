@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { explain, hasCode, TailraceError } from '../app/index.ts';
 import { addImportCommand } from './import.ts';
 import { stopping } from './invocation.ts';
+import { addOutboxCommands } from './outbox.ts';
 import { addSetupCommands } from './setup.ts';
 import { addSinkCommands } from './sinks.ts';
 import { addStreamCommands } from './stream.ts';
@@ -18,6 +19,7 @@ const program = new Command('tailrace')
   .exitOverride();
 addStreamCommands(program);
 addSinkCommands(program);
+addOutboxCommands(program);
 addSetupCommands(program);
 addImportCommand(program);
 
