@@ -11,6 +11,7 @@ export interface SourceModule {
 /** Drivers are loaded only when used, to keep start-up quick. */
 export async function loadSource(url: string): Promise<SourceModule> {
   if (url.startsWith('postgres')) return import('../sources/postgres/index.ts');
+  if (/^(mysql|mariadb):/.test(url)) return import('../sources/mysql/index.ts');
   throw new TailraceError('config', `There is no source for ${new URL(url).protocol}`);
 }
 

@@ -6,8 +6,10 @@ import {
   LANES,
   LAST_ERROR,
   positionsOf,
+  readRecord,
   readRecords,
   TABLES,
+  type ErrorRecord,
   type LaneRecord,
   type TableRecord,
 } from './checkpoint.ts';
@@ -37,6 +39,11 @@ export class Intake {
     for (const lane of lanes.keys()) if (!reader.lanes.includes(lane)) lanes.delete(lane);
     const tables = [...(await readRecords<TableRecord>(options.sink.store, TABLES)).values()];
     try {
+      // A log that cannot be read on is a gap too, once a person accepts it as one.
+      const last = await readRecord<ErrorRecord>(options.sink.store, LAST_ERROR);
+      if (last?.code === 'undecodable' && reader.database && (await backfillIsAskedFor(options.sink.store))) {
+        throw new TailraceError('gap', `Going on from the tables as they are now. ${last.message}`);
+      }
       await this.#stream(
         positionsOf(lanes, 'position'),
         tables,
