@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { tailrace as library } from '../../src/index.ts';
-import { cleanUp, eventually, postgresDatabase, tailrace, uniqueName } from '../support/index.ts';
+import { cleanUp, eventually, faultyProxy, postgresDatabase, tailrace, uniqueName } from '../support/index.ts';
 
 /** A source, a replica, and `sync`, which delivers all that is committed and then compares table `t`. */
 async function replicate(schema: string, { existing = '', options = {} } = {}) {
@@ -218,6 +218,12 @@ describe(`the user's constraints`, () => {
       insert into t values (3); insert into child values (2, 3); commit`);
     await sync();
     expect(await replica.value('select count(*) from child')).toBe('2');
+
+    await source.sql(
+      'begin; truncate t, child; insert into child values (3, null); insert into t values (4); insert into child values (4, 4); commit',
+    );
+    await sync();
+    expect(await replica.sql('select id from child order by id')).toEqual([{ id: '3' }, { id: '4' }]);
   });
 
   test('a deferred constraint that fails the commit stops the sink too', async () => {
@@ -262,6 +268,36 @@ describe(`the user's constraints`, () => {
       },
     ]);
   });
+});
+
+test('a commit whose answer is lost is not applied twice, even without a key', async () => {
+  const { source, replica, config } = await replicate('create table t (n int); alter table t replica identity full');
+  const proxy = await faultyProxy(replica.url);
+  const app = library({ ...config, sinks: { copy: { type: 'postgres', url: proxy.url } } });
+  const stop = new AbortController();
+  const running = app.run({ signal: stop.signal });
+  cleanUp(() => (stop.abort(), running));
+  await eventually(() => app.wait());
+  // The commit takes long enough for the connection to be cut while it runs.
+  await replica.sql(`
+    create function slow() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock(1); return null; end';
+    create constraint trigger slow after insert on t initially deferred for each row execute function public.slow();
+    select pg_advisory_lock(1)`);
+  await source.sql('insert into t values (1)');
+  await eventually(
+    async () =>
+      (await replica.value(
+        `select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`,
+      )) === '1',
+  );
+  proxy.refuse();
+  proxy.cut();
+  await replica.sql('select pg_advisory_unlock(1)');
+  await eventually(async () => (await replica.value('select count(*) from t')) === '1');
+  proxy.heal();
+  await source.sql('insert into t values (2)');
+  await eventually(() => app.wait());
+  expect(await replica.sql('select n from t order by n')).toEqual([{ n: '1' }, { n: '2' }]);
 });
 
 test(`in the source's own database, one checkpoint does not cause the next`, async () => {

@@ -1,5 +1,6 @@
 import type pg from 'pg';
 import type { Table } from '../../change/table.ts';
+import type { Statement } from './exchange.ts';
 
 export interface TargetColumn {
   readonly name: string;
@@ -79,6 +80,14 @@ export async function register(client: pg.Client, target: string, entry: Registr
      DO UPDATE SET (flow, table_oid, storage, layout, key_constraint, generation) = ($2, $3, $4, $5, $6, $7)`,
     [target, entry.flow, entry.oid, entry.storage, JSON.stringify(entry.layout), entry.keyConstraint, entry.generation],
   );
+}
+
+/** Keeps our own truncate or rewrite of a table from looking like somebody else's. */
+export function noteStorage(target: string): Statement {
+  return {
+    sql: 'UPDATE tailrace.replica_tables SET storage = relfilenode FROM pg_class WHERE target = $1 AND oid = table_oid',
+    values: [target],
+  };
 }
 
 /** Those of these tables that somebody else has dropped, replaced or truncated. */

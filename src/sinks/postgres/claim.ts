@@ -4,6 +4,7 @@ import { messageOf, TailraceError } from '../../change/error.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { destroy, postgresError, sqlState } from '../../clients/postgres.ts';
+import { batchStatements, halves } from './batch.ts';
 import { ensureBookkeeping, FENCED, openSession } from './bookkeeping.ts';
 import { tamperedWith } from './catalog.ts';
 import { exchange, type Statement } from './exchange.ts';
@@ -101,7 +102,7 @@ class ReplicaClaim implements Claim {
 
   async *readBack(table: Table): AsyncIterable<readonly Change[]> {
     try {
-      const { name } = this.#writers.get(qualifiedName(table))!;
+      const { name } = this.#writer(table);
       yield* readBack(this.#settings.url, name, table, this.#released.signal);
     } catch (error) {
       throw this.#failure(error);
@@ -115,13 +116,7 @@ class ReplicaClaim implements Claim {
   }
 
   #statements(changes: readonly Change[], expectNew: boolean): Statement[] {
-    const byTable = new Map<Table, Change[]>();
-    for (const change of changes) {
-      const group = byTable.get(change.table);
-      if (group) group.push(change);
-      else byTable.set(change.table, [change]);
-    }
-    return [...byTable].flatMap(([table, group]) => this.#writer(table).statements(group, expectNew));
+    return batchStatements(changes, (table) => this.#writer(table), expectNew);
   }
 
   #writer(table: Table): TableWriter {
@@ -135,10 +130,10 @@ class ReplicaClaim implements Claim {
   async #writeCarefully(changes: readonly Change[]): Promise<void> {
     const fault = await this.#attempt(this.#statements(changes, false));
     if (!fault) return;
-    if (changes.length > 1) {
-      const half = changes.length >> 1;
-      await this.#writeCarefully(changes.slice(0, half));
-      return this.#writeCarefully(changes.slice(half));
+    const parts = halves(changes);
+    if (parts) {
+      for (const part of parts) await this.#writeCarefully(part);
+      return;
     }
     const change = changes[0]!;
     const widening = impossibleDates(change).flatMap((column) => this.#writer(change.table).widenToText(column));

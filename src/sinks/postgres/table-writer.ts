@@ -2,7 +2,7 @@ import type { Change } from '../../change/change.ts';
 import { UNSENT, type Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import { identifier } from '../../clients/postgres.ts';
-import type { TargetColumn } from './catalog.ts';
+import { noteStorage, type TargetColumn } from './catalog.ts';
 import { columnArray, copyText } from './encoding.ts';
 import type { Statement } from './exchange.ts';
 import { valueMapping, type ValueMapping } from './mysql-values.ts';
@@ -32,22 +32,21 @@ export class TableWriter {
     this.#hasOwnColumns = columns.filter((column) => !column.generated).length > table.columns.length;
   }
 
-  /** With `expectNew`, new rows go by COPY, which is quicker but fails if the replica already has one of their keys. */
+  /**
+   * Takes no truncates. With `expectNew`, new rows go by COPY, which is quicker but fails if the replica already has one
+   * of their keys.
+   */
   statements(changes: readonly Change[], expectNew: boolean): Statement[] {
-    const lastTruncate = changes.findLastIndex(({ op }) => op === 'truncate');
-    const rest = this.#storable(lastTruncate < 0 ? changes : changes.slice(lastTruncate + 1));
-    const writes =
-      this.table.key.length === 0
-        ? this.#keyless(rest)
-        : netEffects(this.table, rest, this.#hasOwnColumns).flatMap((effect) => this.#keyed(effect, expectNew));
-    return lastTruncate < 0 ? writes : [...this.#truncate(), ...writes];
+    const storable = this.#storable(changes);
+    if (this.table.key.length === 0) return this.#keyless(storable);
+    return netEffects(this.table, storable, this.#hasOwnColumns).flatMap((effect) => this.#keyed(effect, expectNew));
   }
 
   /** Gives a column a type that takes any value. */
   widenToText(column: number): Statement[] {
     if (this.#casts[column] === 'text') return [];
     this.#casts[column] = 'text';
-    return [{ sql: `ALTER TABLE ${this.name} ALTER ${this.#names[column]} TYPE text` }, this.#noteStorage()];
+    return [{ sql: `ALTER TABLE ${this.name} ALTER ${this.#names[column]} TYPE text` }, noteStorage(this.name)];
   }
 
   #storable(changes: readonly Change[]): readonly Change[] {
@@ -58,18 +57,6 @@ export class TableWriter {
       const after = change.after && store(change.after);
       return before === change.before && after === change.after ? change : { ...change, before, after };
     });
-  }
-
-  #truncate(): Statement[] {
-    return [{ sql: `TRUNCATE ${this.name}` }, this.#noteStorage()];
-  }
-
-  /** Keeps our own rewrite from looking like somebody else's. */
-  #noteStorage(): Statement {
-    return {
-      sql: `UPDATE tailrace.replica_tables SET storage = relfilenode FROM pg_class WHERE target = $1 AND oid = table_oid`,
-      values: [this.name],
-    };
   }
 
   #keyed({ deletes, moves, patches, upserts, inserts }: NetEffect, expectNew: boolean): Statement[] {
