@@ -1,4 +1,5 @@
 // What the databases hold before the connectors start, and what happens while they stream. Table zz is written last.
+import { CUSTOM_TYPES, EDGE_VALUES, edgeTable, quoted } from '../formats/postgres-types.ts';
 
 const POSTGRES_DEFAULTS = [
   ...['boolean default true', 'smallint default -1', 'serial', 'bigint default 9007199254740993', 'int default 1 + 2'],
@@ -8,7 +9,7 @@ const POSTGRES_DEFAULTS = [
   ...[`timestamp default '2020-01-02 03:04:05.6'`, 'timestamp(3) default now()', 'timestamptz default now()'],
   ...[`timestamptz default '2020-01-02 03:04:05+02'`, `interval default '1 day 2 hours'`, `jsonb default '{"a": 1}'`],
   ...['uuid default gen_random_uuid()', `mood default 'sad'`, `int[] default '{}'`, `bit(3) default '101'`],
-  ...['int generated always as identity', `inet default '::1'`, `price default 2`, `xml default '<a/>'`],
+  ...['int generated always as identity', `inet default '::1'`, `xml default '<a/>'`],
 ];
 const POSTGRES_REQUIRED = {
   ...{
@@ -57,15 +58,48 @@ const COMMON_TABLES = `
   create table zz (id int primary key);
   insert into orders values (1, 'eu', 12.34, 'new', 'a@example.com');
   insert into zz values (1);`;
+const FIRST_CHANGE = 'insert into zz values (0)';
 const LAST_CHANGE = 'insert into zz values (2)';
 
+// Debezium loses these two values. The connectors leave out the columns that it loses whole.
+const LOST = ['00:00:00+15:59:59', '294276-12-31 23:59:59.999999'];
+const edges = edgeTable(
+  'edges',
+  Object.fromEntries(
+    Object.entries(EDGE_VALUES).map(([type, values]) => [type, values.filter((value) => !LOST.includes(value))]),
+  ),
+  (cell) => [`array[${cell}]`],
+);
+
+const PAYLOADS = [
+  '{"id": 1, "big": 9007199254740993, "price": 1.50, "ok": true, "none": null, "empty": [], "who": {"name": "é😀"}}',
+  '{"lines": [{"n": 1, "tags": ["a"]}, {"n": 2, "tags": ["b", null]}]}',
+  '{"mixed": [1, 2.5]}',
+  '"text"',
+];
+const event = (payload: string | null, n: number) =>
+  `insert into outbox values (md5('${n}')::uuid, '${n % 2 ? 'order' : 'user'}', 'k😀${n}', 'Made', ${payload && quoted(payload)}, now() - interval '2 days', ${n % 3});`;
+const loggedEvent = JSON.stringify({ id: 'e1', aggregatetype: 'order', aggregateid: '9', payload: { n: 1 } });
+
 export const POSTGRES = {
-  before: `${COMMON_TABLES}
+  before: `${CUSTOM_TYPES} ${edges.create} ${edges.insert(0)} ${COMMON_TABLES}
+    create table outbox (id uuid primary key, aggregatetype text not null, aggregateid text not null, type text not null,
+      payload jsonb, at timestamp, part int);
+    create table "odd-name" ("1 d" numeric(6,2), day date, u uuid, primary key ("1 d", day, u));
+    create table whole (id serial primary key, n int, big text); alter table whole replica identity full;
+    alter table whole alter big set storage external;
     alter table keyless replica identity full;
     create table defaults (id int primary key, ${numbered('d', POSTGRES_DEFAULTS)}, ${numbered('r', required, ' not null')});
     ${insertDefaults(1)}`,
   during: [
+    FIRST_CHANGE,
     ...ORDER_CHANGES,
+    edges.insert(100),
+    ...[...PAYLOADS, null].map((payload, n) => `begin; ${event(payload, n)} delete from outbox; commit`),
+    `${event('{}', 9)} update outbox set type = 'Changed'`,
+    `select pg_logical_emit_message(true, 'outbox', ${quoted(loggedEvent)})`,
+    `insert into "odd-name" values (1.5, '2024-01-02', md5('')::uuid); update "odd-name" set "1 d" = 2`,
+    `insert into whole values (1, 1, repeat('x', 9000)); update whole set n = 1; update whole set n = 2`,
     insertDefaults(2),
     'delete from defaults where id = 1',
     `select pg_logical_emit_message(true, 'audit', 'in a transaction')`,
@@ -107,7 +141,7 @@ const BINLOG_VALUES: Record<string, string[]> = {
   year: ['1901', '2155'],
   date: [`'2024-02-29'`, `'1000-01-01'`, `'0000-00-00'`, `'0012-01-01'`],
   time: [`'04:05:06'`, `'00:00:00'`],
-  'time(6)': [`'23:59:59.999999'`],
+  'time(6)': [`'23:59:59.999999'`, `'00:00:00.5'`],
   datetime: [`'2024-02-29 04:05:06'`, `'0000-00-00 00:00:00'`, `'9999-12-31 23:59:59'`],
   'datetime(6)': [`'1969-12-31 23:59:59.999999'`, `'9999-12-31 23:59:59.5'`],
   'timestamp null': [`'2024-02-29 04:05:06'`, `'0000-00-00 00:00:00'`],

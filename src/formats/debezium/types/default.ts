@@ -53,7 +53,7 @@ function binlogDefault(
 ): string | undefined {
   if (type.kind.startsWith('timestamp') && /^current_timestamp/i.test(expression)) return zero;
   if (type.kind === 'bytes' || type.kind === 'json') return undefined;
-  if (type.kind === 'boolean') return expression === "b'1'" ? 't' : 'f';
+  if (type.kind === 'boolean') return { "b'1'": 't', "b'0'": 'f' }[expression];
   if (nativeType.startsWith('bit'))
     return /^b'[01]+'$/.test(expression) ? `${BigInt(`0b${expression.slice(2, -1)}`)}` : undefined;
   const isTime = /^(date|time|interval)/.test(type.kind);
