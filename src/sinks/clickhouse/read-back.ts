@@ -2,11 +2,13 @@ import { copyTransaction, stateChange, type Change } from '../../change/change.t
 import { Row } from '../../change/row.ts';
 import type { Column } from '../../change/table.ts';
 import { tabSeparatedRows } from '../../clients/tab-separated.ts';
+import { canonicalFloat } from '../../formats/canonical-float.ts';
 import { identifier, type ClickHouse } from './client.ts';
 import { TEXT } from './column-types.ts';
-import { canonicalFloat } from './float-text.ts';
 import { DELETED } from './names.ts';
 import type { StateTable } from './state-table.ts';
+
+const floatOf = (text: string): number => Number(text.replace('inf', 'Infinity'));
 
 export async function* readBack(client: ClickHouse, { name, table, types }: StateTable): AsyncIterable<Change[]> {
   const cells = table.columns.map((column, at) => canonical(column, types[at]!));
@@ -16,7 +18,9 @@ export async function* readBack(client: ClickHouse, { name, table, types }: Stat
   );
   const withFloats = (row: Row): Row =>
     Row.of(
-      floatBits.map((bits, at) => (bits && row.start(at) >= 0 ? canonicalFloat(row.text(at)!, bits) : row.slice(at))),
+      floatBits.map((bits, at) =>
+        bits && row.start(at) >= 0 ? canonicalFloat(floatOf(row.text(at)!), bits) : row.slice(at),
+      ),
     );
   const transaction = copyTransaction();
   for await (const rows of tabSeparatedRows(client.stream(sql), cells.length)) {
