@@ -50,7 +50,7 @@ export interface Claim {
    * is durable once it resolves, and `save` comes after that, while later writes go on.
    */
   readonly atomic: boolean;
-  /** How many writes may be under way at once. For each key, they take effect in the order of the calls. */
+  /** How many writes may be under way at once, which may vary. For each key, they take effect in the order of the calls. */
   readonly concurrency: number;
   /**
    * Makes the target fit this layout. It is called for each table at the start and at each news, while no write is under

@@ -33,10 +33,16 @@ export class PostgresSession {
     });
   }
 
+  /** Gives up a connection that is in doubt, and with it the query that may be hanging on it. */
+  reset(): void {
+    if (this.#client) destroy(this.#client);
+    this.#client = undefined;
+  }
+
   close(): void {
     this.#closed = true;
     void this.#client?.end();
-    this.#client = undefined;
+    this.reset();
   }
 
   #inTurn<T>(work: (query: Query) => Promise<T>): Promise<T> {
@@ -50,10 +56,7 @@ export class PostgresSession {
       const client = this.#client ?? (await this.#connect());
       return (await client.query(sql, values)).rows as Result[];
     } catch (error) {
-      if (this.#client && sqlState(error) === undefined) {
-        destroy(this.#client);
-        this.#client = undefined;
-      }
+      if (sqlState(error) === undefined) this.reset();
       throw postgresError(error, this.#url);
     }
   }

@@ -37,7 +37,7 @@ export async function wait(flow: Flow, signal: AbortSignal): Promise<void> {
   };
   // A slot that is still to be made would not see the mark.
   await poll(signal, assertOwned);
-  const mark = await source.mark();
+  const mark = await poll(signal, () => source.mark());
   await poll(signal, async (tries) => {
     const lanes = await readRecords<LaneRecord>(sink.store, LANES);
     if (source.reached(positionsOf(lanes, 'settled'), mark)) return true;

@@ -59,7 +59,9 @@ export async function applyNews(
     session.tables.set(name, tracked);
 
     if (start.kind === 'gap') mend(session, tracked, 'gap', { reason: start.reason, remedy: 'copy' });
-    else if (!previous) mend(session, tracked, start.kind === 'first' ? 'first' : 'change', FIRST_COPY);
+    // Progress that was saved without a position cannot be trusted.
+    else if (start.kind === 'first') mend(session, tracked, 'first', FIRST_COPY);
+    else if (!previous) mend(session, tracked, 'change', FIRST_COPY);
     else if (target.stale) mend(session, tracked, 'change', { reason: target.stale, remedy: 'copy' });
     else if (identity !== target.identity) mend(session, tracked, 'replaced', REPLACED);
     else if (news.stale) mend(session, tracked, 'change', news.stale);

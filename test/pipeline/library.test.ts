@@ -63,7 +63,7 @@ test('a checkpoint from a later release is refused, not misread', async () => {
 });
 
 test('a sink that stops does not stop the others, and says how much WAL it keeps', async () => {
-  const db = await postgresDatabase(`${ORDERS}; insert into orders values (1)`);
+  const db = await postgresDatabase(ORDERS);
   const [checkpoint, errors, seen] = [temporaryFolder(), [] as string[], [] as unknown[]];
   const app = tailrace(
     {
@@ -79,6 +79,8 @@ test('a sink that stops does not stop the others, and says how much WAL it keeps
   const stopping = new AbortController();
   const running = app.run({ signal: stopping.signal });
   cleanUp(() => (stopping.abort(), running));
+  await app.wait();
+  await db.sql('insert into orders values (1)');
   await eventually(() => expect(errors).toEqual([expect.stringMatching(/no room\n.*keeps .* of WAL for bad/)]));
   await db.sql('insert into orders values (2)');
   await app.wait('good');

@@ -104,11 +104,15 @@ export async function readCatalog(
 const versionOf = (rows: string): string =>
   `(SELECT count(*) || ':' || coalesce(sum(xmin::text::int8), 0) FROM ${rows})`;
 
+/** Leaves out the system's tables, and temporary ones, which may come and go all the time. */
+const isLasting = (oid: string): string =>
+  `${oid} >= 16384 AND ${oid} NOT IN (SELECT oid FROM pg_class WHERE relpersistence = 't')`;
+
 /** An expression that is quick to work out, and changes with any DDL that matters. */
 export const CATALOG_VERSION = `concat_ws(' ', ${[
-  'pg_class WHERE oid >= 16384',
-  'pg_attribute WHERE attrelid >= 16384 AND attnum > 0',
-  'pg_index WHERE indrelid >= 16384',
+  `pg_class WHERE ${isLasting('oid')}`,
+  `pg_attribute WHERE ${isLasting('attrelid')} AND attnum > 0`,
+  `pg_index WHERE ${isLasting('indrelid')}`,
   'pg_namespace',
   'pg_enum',
   'pg_inherits',

@@ -41,7 +41,7 @@ export class PostgresReader implements Reader {
   #watch!: CatalogWatch;
   #layouts!: Layouts;
   #replication: Replication | undefined;
-  #wire!: Wire;
+  #wire: Wire | undefined;
   #madeSlot = false;
   #slotIsNew = false;
   #metGap = false;
@@ -89,7 +89,7 @@ export class PostgresReader implements Reader {
     await this.#start(!usable);
     this.#madeSlot = !slot;
     this.#slotIsNew = !usable;
-    this.#keepWatch().catch((error: unknown) => this.#wire.fail(error));
+    this.#keepWatch().catch((error: unknown) => this.#wire!.fail(error));
   }
 
   async *stream(from: Resume): AsyncGenerator<Batch> {
@@ -118,7 +118,7 @@ export class PostgresReader implements Reader {
     );
     this.#layouts = new Layouts(this.#watch, this.#context.selection, from.tables);
     yield* new Stream({
-      wire: this.#wire,
+      wire: this.#wire!,
       decoder,
       layouts: this.#layouts,
       watch: this.#watch,
@@ -138,6 +138,7 @@ export class PostgresReader implements Reader {
   async release(undo: boolean): Promise<void> {
     this.#released.abort();
     this.#database.close();
+    if (this.#wire?.failed) this.#session.reset();
     await this.#replication?.close();
     const { query } = this.#session;
     try {
