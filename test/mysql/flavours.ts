@@ -1,7 +1,7 @@
 import { describe } from 'vitest';
 import { sharedMariadb, startMariadb } from '../servers/mariadb.ts';
 import { type MysqlOptions, sharedMysql, startMysql } from '../servers/mysql.ts';
-import { mysqlDatabase, owned } from '../support/index.ts';
+import { eventually, type MysqlDatabase, mysqlDatabase, owned } from '../support/index.ts';
 
 export const FLAVOURS = [
   { title: 'MySQL', isMysql: true, shared: sharedMysql, start: startMysql },
@@ -19,4 +19,13 @@ export type Flavour = (typeof FLAVOURS)[number];
 
 export function onBothServers(tests: (flavour: Flavour) => void) {
   for (const flavour of FLAVOURS) describe(flavour.title, () => tests(flavour));
+}
+
+/** Removes every binlog but a new one. MariaDB keeps a file until its engine has flushed what is in it. */
+export async function purgeLog({ sql }: Pick<MysqlDatabase, 'sql'>) {
+  await sql('flush binary logs');
+  await eventually(async () => {
+    await sql(`flush engine logs; purge binary logs to '${(await sql('show binary logs')).at(-1)!.Log_name}'`);
+    return (await sql('show binary logs')).length === 1;
+  });
 }

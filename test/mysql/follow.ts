@@ -38,7 +38,8 @@ export async function follow(url: string, settings: Patterns & Partial<Options> 
   let settled = {};
 
   const next = async (): Promise<Batch> => {
-    const batch: Batch = (await batches.next()).value;
+    const { done, value: batch } = await batches.next();
+    if (done) throw new Error('The stream has ended.');
     for (const news of batch.news) {
       if (news.gone) known.delete(news.table.name);
       else known.set(news.table.name, news);

@@ -3,7 +3,7 @@ import type { TailraceError } from '../../change/error.ts';
 import { UNSENT, type Row } from '../../change/row.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { readQuery, type Event } from './binlog/event.ts';
-import { impassable, malformed } from './binlog/input.ts';
+import { asMalformed, impassable, malformed } from './binlog/input.ts';
 import { RowsEvent, type Cell } from './binlog/rows.ts';
 import { type Mapping, type Mappings } from './mappings.ts';
 import type { Layouts } from './schema/layouts.ts';
@@ -59,6 +59,14 @@ export class Changes {
   }
 
   addRows(event: Event): void {
+    try {
+      this.#addRows(event);
+    } catch (error) {
+      throw asMalformed(error);
+    }
+  }
+
+  #addRows(event: Event): void {
     const rows = new RowsEvent(event);
     const mapping = this.#mappings.get(rows.tableId);
     if (!mapping || rows.width !== (mapping.cells?.length ?? rows.width)) throw malformed('a row event');

@@ -3,7 +3,6 @@ import type { FlowContext } from '../../change/context.ts';
 import type { Batch } from '../../change/source.ts';
 import { EventType, type Event } from './binlog/event.ts';
 import type { Group } from './binlog/group.ts';
-import { malformed } from './binlog/input.ts';
 import type { Log } from './binlog/log.ts';
 import { isRowsEvent } from './binlog/rows.ts';
 import { Changes } from './changes.ts';
@@ -91,7 +90,7 @@ export class Stream {
   #advance(events: Iterator<Event, undefined>): Event | undefined {
     for (let count = 0, event; (event = events.next().value); count++) {
       if (count === EVENTS_PER_TURN || this.#changes.size >= MAX_BATCH_BYTES) return event;
-      if (isRowsEvent(event.type)) this.#addRows(event);
+      if (isRowsEvent(event.type)) this.#changes.addRows(event);
       else if (event.type !== EventType.tableMap || !this.#mappings.knows(event)) return event;
     }
     return undefined;
@@ -104,21 +103,13 @@ export class Stream {
       if (changes.size >= MAX_BATCH_BYTES) yield this.#cut(false, changes.rowsDone);
       if (isRowsEvent(event.type)) {
         await setImmediate();
-        this.#addRows(event);
+        this.#changes.addRows(event);
       } else if (event.type === EventType.tableMap) {
         const relay = await this.#mappings.read(event, group.gtid.text);
         // News comes before a batch's changes, so those of the old layout go first.
         if (relay && changes.count > 0) yield this.#cut(false, changes.rowsDone);
         relay?.();
       } else await changes.addStatement(event);
-    }
-  }
-
-  #addRows(event: Event): void {
-    try {
-      this.#changes.addRows(event);
-    } catch (error) {
-      throw error instanceof RangeError || error instanceof SyntaxError ? malformed('a row', error) : error;
     }
   }
 

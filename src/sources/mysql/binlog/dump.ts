@@ -7,7 +7,6 @@ import { Command } from '../packets.ts';
 import type { Server } from '../server.ts';
 import { Assembler } from './assembler.ts';
 import type { Group } from './group.ts';
-import { malformed } from './input.ts';
 
 const COM_BINLOG_DUMP = 0x12;
 const COM_BINLOG_DUMP_GTID = 0x1e;
@@ -61,7 +60,6 @@ export class Dump {
       this.#isUnderWay ||= group !== undefined || this.#assembler.hasHeartbeat;
       return group;
     } catch (error) {
-      if (error instanceof RangeError) throw malformed('an event', error);
       if (errorNumber(error) !== CANNOT_SEND_BINLOG) throw this.#server.failure(error);
       // A file that is purged under us is found to be a gap at the next start.
       const code = !this.#assembler.hasFile && LOST_HISTORY.test(messageOf(error)) ? 'gap' : 'unavailable';

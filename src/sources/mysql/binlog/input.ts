@@ -11,6 +11,11 @@ export function malformed(what: string, cause?: unknown): TailraceError {
   return impassable(`The binlog has ${what} that is malformed.`, fix, cause);
 }
 
+/** Values are read without checks of their own, so a damaged one can make the runtime throw. */
+export function asMalformed(error: unknown): unknown {
+  return error instanceof RangeError || error instanceof SyntaxError ? malformed('a value', error) : error;
+}
+
 /** Reads the protocol's little-endian fields in order, and never past `end`. */
 export class Input {
   readonly bytes: Buffer;

@@ -23,7 +23,8 @@ const UNICODE: Readonly<Record<string, CellWriter>> = {
   utf16: decoding('utf-16be'),
   utf16le: decoding('utf-16le'),
   utf32(out, bytes, start, end) {
-    for (let at = start; at + 4 <= end; at += 4) out.text(String.fromCodePoint(bytes.readUInt32BE(at)));
+    for (let at = start; at + 4 <= end; at += 4)
+      out.text(String.fromCodePoint(Math.min(bytes.readUInt32BE(at), 0x10ffff)));
   },
 };
 

@@ -1,0 +1,168 @@
+// What needs a server of its own: settings, grants, restarts and lost history.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beforeAll, expect, test } from 'vitest';
+import { explain } from '../../src/change/error.ts';
+import { connect, destroy, select } from '../../src/clients/mysql.ts';
+import { preflight, setupSql } from '../../src/sources/mysql/index.ts';
+import { cleanUp, eventually, mysqlDatabase, uniqueName } from '../support/index.ts';
+import { type Flavour, onBothServers, purgeLog } from './flavours.ts';
+import { contextOf, follow } from './follow.ts';
+
+const TABLE = 'create table t (id int primary key, v text)';
+const faultsOf = async (url: string) => (await preflight({ url }, contextOf(url))).faults.map(explain);
+
+onBothServers(({ ownServer, isMysql, resetLog }) => {
+  let server: Awaited<ReturnType<Flavour['ownServer']>>;
+  beforeAll(async () => void (server = await ownServer()));
+  const database = (schema = TABLE) => mysqlDatabase(schema, server);
+
+  test('each wrong setting is named, and the printed SQL mends it', async () => {
+    const db = await database();
+    await db.sql('set global binlog_format = MIXED, binlog_row_image = MINIMAL, binlog_row_metadata = MINIMAL');
+    if (isMysql) await db.sql('set global gtid_mode = ON_PERMISSIVE; set global gtid_mode = OFF_PERMISSIVE');
+    const names = ['binlog_format', 'binlog_row_image', 'binlog_row_metadata', ...(isMysql ? ['gtid_mode'] : [])];
+    expect(await faultsOf(db.url)).toEqual(
+      names.map((name) => expect.stringMatching(`^${name} is .*\nRun: SET .*${name}`)),
+    );
+    await expect(follow(db.url)).rejects.toMatchObject({ code: 'setup' });
+    await db.sql(await setupSql({ url: db.url }, contextOf(db.url)));
+    expect(await faultsOf(db.url)).toEqual([]);
+  });
+
+  test('a user with just the printed grants can copy, stream, and see cascades', async () => {
+    const other = await database('create table parent (id int primary key); insert into parent values (1)');
+    const db =
+      await database(`create table t (id int primary key, foreign key (id) references ${other.name}.parent (id) on delete cascade);
+      insert into t values (1)`);
+    const user = uniqueName('user');
+    await db.sql(`create user ${user} identified by 'p@ss/%'; grant select on ${db.name}.* to ${user}`);
+    const url = db.url.replace('root', `${user}:${encodeURIComponent('p@ss/%')}`);
+    const refused = await faultsOf(url.replace('ss%2F', 'wrong')).catch(explain);
+    expect(refused).toMatch(/Access denied[^]*Check the user/);
+    expect(refused).not.toContain('wrong');
+
+    const faults = await faultsOf(url);
+    expect(faults).toEqual([
+      expect.stringContaining('may not read the binlog'),
+      expect.stringContaining('may cascade'),
+    ]);
+    await db.sql(faults.map((fault) => fault.split('Run: ')[1]).join(''));
+    const reader = await follow(url);
+    expect(await reader.copy('t')).toHaveLength(1);
+    await other.sql('delete from parent');
+    await reader.database.awaitVisible();
+    expect((await reader.drain()).stale).toEqual(['repair t']);
+  });
+
+  test('TLS is used where the server has it, and verified when asked', async () => {
+    const cipher = async (query: string) => {
+      const connection = await connect(`${server.url}/${query}`);
+      cleanUp(() => destroy(connection));
+      return (await select<{ Value: string }>(connection, "show status like 'Ssl_cipher'"))[0]!.Value;
+    };
+    expect((await cipher('')) !== '').toBe(isMysql);
+    expect(await cipher('?sslMode=disabled')).toBe('');
+    await expect(cipher('?ssl=true')).rejects.toMatchObject({ code: 'config' });
+    await expect(cipher(`?ssl-mode=${isMysql ? 'VERIFY_CA' : 'REQUIRED'}`)).rejects.toMatchObject({ code: 'setup' });
+    if (isMysql) expect(await cipher(`?ssl-ca=${server.folder}/data/ca.pem`)).not.toBe('');
+  });
+
+  test('it resumes over rotations, a change of checksum and a crash, and purging what it has read is no gap', async () => {
+    const db = await database();
+    let reader = await follow(db.url);
+    await db.sql(`insert into t values (1, 'a'); set global binlog_checksum = NONE; insert into t values (2, 'b');
+      set global binlog_checksum = CRC32; insert into t values (3, 'c')`);
+    expect((await reader.drain()).lines).toHaveLength(3);
+    await purgeLog(db);
+    await db.sql(`insert into t values (4, 'd'); flush engine logs`);
+    const from = reader.checkpoint();
+    await server.kill();
+    await expect(reader.drain()).rejects.toMatchObject({ code: 'unavailable' });
+    await server.start();
+    await eventually(() => db.sql(`insert ignore into t values (5, 'e')`));
+    reader = await follow(db.url, { from });
+    expect((await reader.drain()).lines).toEqual(['insert t 4,d', 'insert t 5,e']);
+  });
+
+  test('a purged binlog is a gap', async () => {
+    const db = await database();
+    const reader = await follow(db.url);
+    await reader.stop();
+    await db.sql(`insert into t values (1, 'lost')`);
+    await purgeLog(db);
+    await expect(follow(db.url, { from: reader.checkpoint() })).rejects.toMatchObject({ code: 'gap' });
+  });
+
+  test('a server that gives out the same GTIDs again is a gap, before and after it has caught up', async () => {
+    const db = await database();
+    await db.sql(`${resetLog}; insert into t values (1, 'a')`);
+    const reader = await follow(db.url);
+    await db.sql(`set timestamp = 1000000000; insert into t values (2, 'b'); set timestamp = default`);
+    await reader.drain();
+    await reader.stop();
+    await db.sql(resetLog);
+    await expect(follow(db.url, { from: reader.checkpoint() })).rejects.toMatchObject({ code: 'gap' });
+    await db.sql(`insert into t values (3, 'c'); insert into t values (4, 'd'); insert into t values (5, 'e')`);
+    await expect(follow(db.url, { from: reader.checkpoint() })).rejects.toMatchObject({ code: 'gap' });
+  });
+
+  test('it takes over after a given place, and follows transactions of other origins', async () => {
+    const db = await database();
+    const start_after = (await db.value(`select @@global.${isMysql ? 'gtid_executed' : 'gtid_binlog_pos'}`))!;
+    const origins = isMysql
+      ? [
+          "gtid_next = 'AUTOMATIC:batch_1'",
+          "gtid_next = 'aaaaaaaa-0000-0000-0000-000000000000:5000000000'",
+          'gtid_next = AUTOMATIC',
+        ]
+      : ['gtid_domain_id = 7', 'server_id = 9', 'gtid_domain_id = 0'];
+    for (const [id, origin] of origins.entries()) await db.sql(`set ${origin}; insert into t values (${id}, '')`);
+    let reader = await follow(db.url, { start_after });
+    const { changes } = await reader.drain();
+    expect(changes.map(({ transaction }) => transaction.id)).toEqual(
+      (isMysql ? [/:batch_1:1$/, /^aaaaaaaa-.*:5000000000$/, /:\d+$/] : [/^7-1-1$/, /^7-9-2$/, /^0-9-/]).map((id) =>
+        expect.stringMatching(id),
+      ),
+    );
+    for (const { transaction } of changes) expect(Math.abs(transaction.time / 1000 - Date.now())).toBeLessThan(600_000);
+    await reader.stop();
+    await db.sql(`insert into t values (3, 'after')`);
+    reader = await follow(db.url, { from: reader.checkpoint() });
+    expect((await reader.drain()).lines).toEqual(['insert t 3,after']);
+    await reader.stop();
+    await expect(follow(db.url, { start_after: '12345' })).rejects.toMatchObject({ code: 'config' });
+  });
+
+  test('a commit that is streamed before queries see it holds up awaitVisible', async () => {
+    const db = await database();
+    const reader = await follow(db.url);
+    const prefix = `global rpl_semi_sync_${isMysql ? 'source' : 'master'}`;
+    if (isMysql) await db.sql(`install plugin rpl_semi_sync_source soname 'semisync_source.so'`);
+    await db.sql(`set ${prefix}_wait_point = AFTER_SYNC, ${prefix}_timeout = 600000, ${prefix}_enabled = ON`);
+    const committing = (await db.session()).sql(`insert into t values (1, 'a')`);
+    while ((await reader.next()).changes.length === 0);
+    expect(await reader.copy('t')).toEqual([]);
+    const visible = reader.database.awaitVisible().then(() => reader.copy('t'));
+    // A head start for a wait that would end too soon.
+    await sleep(100);
+    await db.sql(`set ${prefix}_enabled = OFF`);
+    expect(await visible).toHaveLength(1);
+    await committing;
+  });
+
+  if (isMysql) return;
+  test('compressed events are read', async () => {
+    const db = await database();
+    const reader = await follow(db.url);
+    await db.sql(`set global log_bin_compress = ON, log_bin_compress_min_len = 10;
+      insert into t values (1, repeat('a', 30)); update t set v = repeat('b', 30); delete from t;
+      truncate table /* long enough to compress */ t; set global log_bin_compress = OFF`);
+    const { lines, changes } = await reader.drain();
+    const [a, b] = ['a'.repeat(30), 'b'.repeat(30)];
+    expect(lines).toEqual([`insert t 1,${a}`, `update t 1,${a} > 1,${b}`, `delete t 1,${b}`, 'truncate t']);
+    for (const { transaction, offset } of changes) {
+      const [event] = await db.sql(`show binlog events in '${transaction.binlog!.file}' from ${offset} limit 1`);
+      expect(event!.Event_type).toContain('compressed');
+    }
+  });
+});
