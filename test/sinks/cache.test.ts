@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { readThrough } from '../../src/index.ts';
 import { startPostgres } from '../servers/postgres.ts';
 import { sharedRedis, startRedis } from '../servers/redis.ts';
-import { cleanUp, eventually, owned, postgresDatabase, tailrace, uniqueName } from '../support/index.ts';
+import { cleanUp, eventually, owned, postgresDatabase, startTailrace, tailrace, uniqueName } from '../support/index.ts';
 import { appOf, running } from './running.ts';
 
 const SCHEMA = `create table products (id int primary key, category text, body text);
@@ -94,4 +94,20 @@ test('deletes a key only once queries see the change', async () => {
   await committing;
   await arrived();
   expect(await read()).toBe('garden');
+});
+
+test('leaves no stale key after being killed under load', async () => {
+  const { db, config, fill, cached } = await shop(['product:{id}']);
+  await appOf(config).run({ once: true });
+  const ids = Array.from({ length: 20_000 }, (_, at) => at + 3);
+  await fill('product:1', ...ids.map((id) => `product:${id}`));
+  const process = startTailrace(['run'], config);
+  let last = 2;
+  const insertUpTo = (id: number) =>
+    db.sql(`insert into products (id) select generate_series(${last + 1}, ${(last = id)})`);
+  await insertUpTo(100);
+  await eventually(async () => !(await cached()).includes('product:3'));
+  await Promise.all([insertUpTo(ids.at(-1)!), process.kill()]);
+  await appOf(config).run({ once: true });
+  expect(await cached()).toEqual(['product:1']);
 });

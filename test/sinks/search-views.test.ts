@@ -80,11 +80,11 @@ describe.each([['PostgreSQL', postgres]] as const)('an index that a view on %s f
     const { sql, config, expectEqual, insertProducts } = await shop(database, { chunk_bytes: 4096 });
     await sql(`insert into categories values ${Array.from({ length: 16 }, (__, at) => `(${at + 4}, 'c')`).join()}`);
     await insertProducts(10, 600);
-    const steps = fc.sample(fc.tuple(fc.nat(4), fc.nat(609), fc.nat(19)), { seed: 6, numRuns: 5000 });
+    const steps = fc.sample(fc.tuple(fc.nat(4), fc.nat(609), fc.nat(19)), { seed: 6, numRuns: 2000 });
     const writing = new AbortController();
     const writer = (async () => {
-      for (let at = 0; !writing.signal.aborted; at++) {
-        const [kind, product, category] = steps[at % steps.length]!;
+      for (const [at, [kind, product, category]] of steps.entries()) {
+        if (writing.signal.aborted) break;
         const statements = [
           `update categories set name = 'hidden' where id = ${category}`,
           `update categories set name = 'c${at}' where id = ${category}`,

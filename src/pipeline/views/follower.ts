@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { stateChange, type Change, type Transaction } from '../../change/change.ts';
 import { columnOf } from '../../change/column-of.ts';
 import { TailraceError } from '../../change/error.ts';
@@ -5,7 +6,7 @@ import { keyOf, keyRow, type Key } from '../../change/key.ts';
 import { namesTable } from '../../change/names-table.ts';
 import { oldValueRemedy } from '../../change/old-value-remedy.ts';
 import type { Row } from '../../change/row.ts';
-import type { Batch, TableNews } from '../../change/source.ts';
+import type { Batch, Staleness, TableNews } from '../../change/source.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import type { Follow, ViewFeed } from '../../change/view.ts';
 import type { Session } from '../session.ts';
@@ -17,7 +18,7 @@ export type Layout = Pick<TableNews, 'table' | 'memo'>;
 
 /** What the checkpoint holds of a view. */
 export interface ViewMemo {
-  /** All that its rows were made by. */
+  /** A hash of all that its rows were made by. */
   readonly recipe: string;
   /** The pipeline may know nothing of these tables, but the source needs its notes on them back. */
   readonly followed: readonly Layout[];
@@ -38,15 +39,17 @@ export class Follower {
   /** By qualified name. */
   readonly #followed: Map<string, Layout>;
   readonly #links = new WeakMap<Table, Link[]>();
-  #stale: string | undefined;
+  #isRedefined: boolean;
 
   constructor(session: Session, view: View, { key, follows }: ViewFeed, saved: ViewMemo | undefined) {
     this.view = view;
     this.#session = session;
     this.#follows = follows;
-    this.#recipe = JSON.stringify([view.definition, key, follows]);
+    this.#recipe = createHash('sha256')
+      .update(JSON.stringify([view.definition, key, follows]))
+      .digest('hex');
     this.#followed = new Map(saved?.followed.map((layout) => [qualifiedName(layout.table), layout]));
-    if (saved && saved.recipe !== this.#recipe) this.#stale = 'the view has changed';
+    this.#isRedefined = saved !== undefined && saved.recipe !== this.#recipe;
   }
 
   get followed(): Table[] {
@@ -60,32 +63,28 @@ export class Follower {
   /** What a batch means for the view as a whole, if anything. */
   newsOf({ news, changes }: Batch): TableNews | undefined {
     let isNews = false;
+    let reason: string | undefined;
     for (const { table, memo, gone, stale } of news) {
       const name = qualifiedName(table);
       const wasFollowed = this.#followed.delete(name);
       if (!this.follows(table)) continue;
       isNews = true;
-      if (gone || stale || !wasFollowed)
-        this.#stale ??= `${name} ${stale ? `changed: ${stale.reason}` : 'came or went'}`;
+      if (stale) reason = `${name}, which it follows, is in doubt (${stale.reason})`;
+      else if (gone || !wasFollowed) reason = `${name}, which it follows, is ${gone ? 'gone' : 'new'}`;
       if (gone) continue;
       this.#followed.set(name, { table, memo });
-      const follows = this.#follows.filter((follow) => namesTable(follow.table, table));
-      this.#links.set(
-        table,
-        follows.map((follow) => ({
-          by: loggedColumn(table, follow),
-          column: columnOf(this.view.table, follow.column),
-        })),
-      );
+      this.#link(table);
     }
     const truncate = changes.find(({ op, table }) => op === 'truncate' && this.#links.has(table));
-    if (truncate) this.#stale ??= `${qualifiedName(truncate.table)} was truncated`;
+    if (truncate) reason = `${qualifiedName(truncate.table)} was truncated`;
 
-    const reason = this.#stale;
-    this.#stale = undefined;
-    if (!isNews && !reason) return undefined;
+    // Unlike a copy, a repair is not started over by the next cause, and MySQL's cascades give one after another.
+    let stale: Staleness | undefined = reason === undefined ? undefined : { reason, remedy: 'repair' };
+    if (this.#isRedefined) stale = { reason: 'its definition has changed', remedy: 'copy' };
+    this.#isRedefined = false;
+    if (!isNews && !stale) return undefined;
     const memo: ViewMemo = { recipe: this.#recipe, followed: [...this.#followed.values()] };
-    return { table: this.view.table, memo, ...(reason && { stale: { reason, remedy: 'copy' } }) };
+    return { table: this.view.table, memo, stale };
   }
 
   /** The present state of each row that these changes may have touched, a megabyte or so at a time. */
@@ -105,6 +104,13 @@ export class Follower {
       const { rows, count } = await this.view.lookUp(all.slice(at), BATCH_BYTES);
       yield this.#changesOf(all.slice(at, (at += count)), rows, changes.at(-1)!.transaction);
     }
+  }
+
+  #link(table: Table): void {
+    const links = this.#follows
+      .filter((follow) => namesTable(follow.table, table))
+      .map((follow) => ({ by: loggedColumn(table, follow), column: columnOf(this.view.table, follow.column) }));
+    this.#links.set(table, links);
   }
 
   /** By the view's column. */

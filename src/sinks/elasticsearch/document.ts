@@ -1,3 +1,4 @@
+import { columnOf } from '../../change/column-of.ts';
 import { TailraceError } from '../../change/error.ts';
 import { keyOf, keyRow } from '../../change/key.ts';
 import { NULL, type Row } from '../../change/row.ts';
@@ -11,7 +12,7 @@ import { plainMembers, rowWriter, type RowWriter } from '../../formats/json/writ
 import { arrayWriter, plainWriter, type ValueWriter } from '../../formats/json/write-value.ts';
 import { elementType } from '../../formats/plain-row.ts';
 import { documentId, keyOfId } from './document-id.ts';
-import { readEmbedded, writeEmbedded } from './embedded-json.ts';
+import { embeddedWriter, readEmbedded } from './embedded-json.ts';
 
 interface Codec {
   readonly write: ValueWriter;
@@ -26,16 +27,12 @@ export class Documents {
   readonly #read: RowReader;
 
   constructor(table: Table, embedded: readonly string[]) {
-    for (const name of embedded) {
-      if (table.columns.some((column) => column.name === name && column.type.kind === 'json')) continue;
-      throw new TailraceError('config', `${qualifiedName(table)} has no JSON column named ${name}.`, {
-        remedy: 'Correct the name in "embed_json", or cast the column to json in a view.',
-      });
-    }
     this.table = table;
-    this.embedded = new Set(embedded);
+    this.embedded = new Set(embedded.map((name) => table.columns[columnOf(table, name)]!.name));
     const codecOf = (column: Column): Codec =>
-      this.embedded.has(column.name) ? { write: writeEmbedded, read: readEmbedded } : plainCodec(column);
+      this.embedded.has(column.name)
+        ? { write: embeddedWriter(table, column), read: readEmbedded }
+        : plainCodec(column);
     this.write = rowWriter(plainMembers(table, (column) => codecOf(column).write));
     this.#read = rowReader(table, { lenient: true, readerOf: (column) => codecOf(column).read });
   }

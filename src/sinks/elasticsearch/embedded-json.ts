@@ -1,3 +1,5 @@
+import { TailraceError } from '../../change/error.ts';
+import { qualifiedName, type Column, type Table } from '../../change/table.ts';
 import { LOWER_N, OPEN_BRACKET, SPACE } from '../../formats/ascii.ts';
 import type { ValueReader } from '../../formats/json/read-value.ts';
 import type { ValueWriter } from '../../formats/json/write-value.ts';
@@ -11,7 +13,22 @@ const SPELLINGS: Record<string, string> = { '\n': '\r\t', '\r': '\r ' };
 const MARKED_BRACKET = '[\r\r';
 const MARKED_BYTES = Buffer.from(MARKED_BRACKET);
 
-export const writeEmbedded: ValueWriter = (out, source, start, end) => {
+/** A text column is checked first. MariaDB has no other type for what its JSON functions give. */
+export function embeddedWriter(table: Table, { name, type }: Column): ValueWriter {
+  if (type.kind === 'json') return writeEmbedded;
+  return (out, source, start, end) => {
+    try {
+      JSON.parse(source.toString('utf8', start, end));
+    } catch {
+      throw new TailraceError('rejected', `${qualifiedName(table)}.${name} has a value that is not JSON.`, {
+        remedy: 'Remove the column from "embed_json".',
+      });
+    }
+    writeEmbedded(out, source, start, end);
+  };
+}
+
+const writeEmbedded: ValueWriter = (out, source, start, end) => {
   const value = source.subarray(start, end);
   const isWrapped = source[start]! <= SPACE || source[end - 1]! <= SPACE || source[start] === LOWER_N;
   if (!isWrapped && !value.includes('\n') && !value.includes('\r')) return out.copy(value);
