@@ -9,17 +9,17 @@ export interface EventOptions {
 }
 
 /** One occurrence, ready for `emit`. */
-export interface Event<Input = unknown> extends EventOptions {
+export interface Event extends EventOptions {
   readonly type: string;
   readonly aggregate: string;
-  readonly data: Input;
+  readonly data: unknown;
   /** Validates the data. */
   encode(): Soon<{ key: string | undefined; payload: string | Uint8Array }>;
 }
 
 /** A kind of event, which producers and consumers share. Call it to make one. */
 export interface EventType<Input = never, Data = unknown> {
-  (data: Input, options?: EventOptions): Event<Input>;
+  (data: Input, options?: EventOptions): Event;
   readonly type: string;
   readonly aggregate: string;
   decode(payload: Message['payload']): Soon<Data>;
@@ -79,7 +79,7 @@ export function event<Data>(
       ? fromJson(definition.schema, payload?.toString() ?? 'null', subject)
       : definition.decode(Buffer.from(payload ?? ''));
 
-  const make = (data: Data, options?: EventOptions): Event<Data> => ({
+  const make = (data: Data, options?: EventOptions): Event => ({
     ...options,
     type,
     aggregate,

@@ -19,7 +19,7 @@ import {
 const everyKey = (keys: string[], n: number) => Object.fromEntries(keys.map((key) => [key, upTo(n)]));
 
 describe.each(ENGINES)('%s', (engine) => {
-  describe.each(engine === 'postgres' ? (['poll', 'log'] as const) : (['poll'] as const))('%s', (relay) => {
+  describe.each(['poll', 'log'] as const)('%s', (relay) => {
     test('the backlog and live events reach the topic once, in order and as written, across a restart', async () => {
       const { box, db, emit, count, logged } = await setUp(engine);
       const { kafka, records, published } = await topics();
@@ -90,7 +90,7 @@ describe.each(ENGINES)('%s', (engine) => {
     for (const key of keys) expect(seen.filter((event) => event.key === key).map((event) => event.n)).toEqual(upTo(n));
   });
 
-  test.runIf(engine === 'postgres')('switching between the relays loses no event and repeats none', async () => {
+  test('switching between the relays loses no event and repeats none', async () => {
     const { box, db, emit, count } = await setUp(engine);
     const { kafka, published } = await topics();
     let n = 0;

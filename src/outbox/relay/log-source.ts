@@ -31,7 +31,8 @@ export async function openLogSource(
       'The log relay needs "url": the database, reached directly and not through a pooler.',
     );
   }
-  if (!url.startsWith('postgres')) throw new TailraceError('config', 'The log relay needs PostgreSQL.');
-  const { createSource } = await import('../../sources/postgres/index.ts');
+  const { createSource } = url.startsWith('postgres')
+    ? await import('../../sources/postgres/index.ts')
+    : await import('../../sources/mysql/index.ts');
   return createSource({ url, insertsOnly: true }, logContext(url, table, log));
 }

@@ -11,7 +11,7 @@ export interface CommandType<Input = never, Data = unknown, Answer = unknown, Re
   EventType<Input, Data>,
   'type' | 'aggregate' | 'decode'
 > {
-  (data: Input, options?: Pick<EventOptions, 'headers'>): Command<Reply> & Event<Input>;
+  (data: Input, options?: Pick<EventOptions, 'headers'>): Command<Reply>;
   readonly reply: Schema<Answer, Reply> | undefined;
 }
 
@@ -21,7 +21,7 @@ export function command<Input, Data, Answer = unknown, Reply = null>(
 ): CommandType<Input, Data, Answer, Reply> {
   const { reply } = definition;
   const asEvent = event(type, definition);
-  const make = (data: Input, options?: EventOptions): Command<Reply> & Event<Input> => ({
+  const make = (data: Input, options?: EventOptions): Command<Reply> => ({
     ...asEvent(data, options),
     reply,
   });

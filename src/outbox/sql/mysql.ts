@@ -1,9 +1,11 @@
+import { TailraceError } from '../../change/error.ts';
 import type { CatalogColumn, Dialect, Verdict } from './dialect.ts';
 import { hasDriverCode } from './error-code.ts';
 import { mysqlMigrations } from './mysql-schema.ts';
 import { join, raw, sql, type Run, type Statement } from './statement.ts';
 
 const DUPLICATE_KEY = /^1062$/;
+const NOT_PREPARABLE = /^1295$/;
 const NO_TRANSACTION = /^1179$/;
 
 const quote = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
@@ -53,7 +55,19 @@ export const mysql: Dialect = {
     statements
       .map((statement) => (statement.includes(';') ? `DELIMITER //\n${statement}//\nDELIMITER ;\n` : `${statement};\n`))
       .join('\n'),
-  migrating: (run, _, work) => work(run),
+  migrating: (run, _, work) =>
+    work(run).catch((cause: unknown) => {
+      if (!hasDriverCode(cause, NOT_PREPARABLE)) throw cause;
+      throw new TailraceError(
+        'setup',
+        'This driver prepares every statement, and MySQL cannot prepare CREATE PROCEDURE.',
+        {
+          remedy:
+            'Migrate through a Prisma client whose adapter has { useTextProtocol: true }, or apply what "tailrace sql" prints.',
+          cause,
+        },
+      );
+    }),
 
   quote,
   // Drivers escape values on the client, which is right only for some SQL modes and character sets. Base64 always is.
