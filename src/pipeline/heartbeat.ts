@@ -1,0 +1,30 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { encodeRecord } from './checkpoint.ts';
+import type { Session } from './session.ts';
+
+export const HEARTBEATS = 'heartbeat/';
+export const HEARTBEAT_INTERVAL_MS = 10_000;
+
+/** `heartbeat/LANE`: all that was committed before `at` has arrived. */
+export interface Heartbeat {
+  /** Milliseconds since 1970. */
+  readonly at: number;
+  /** How long it was on its way, in milliseconds. */
+  readonly took: number;
+}
+
+/** Follows the log's head into the checkpoint, again and again. Only this tells an idle flow from a stalled one. */
+export async function sendHeartbeats(session: Session): Promise<never> {
+  const { lanes, database } = session.reader;
+  const { source } = session.options;
+  for (;;) {
+    const at = Date.now();
+    const head = Object.entries(await (database?.head() ?? source.mark()));
+    const goal = Object.fromEntries(head.filter(([lane]) => lanes.includes(lane)));
+    await session.pulse.until(() => source.reached(session.positions, goal));
+    await session.delivery.drain();
+    const record = encodeRecord({ at, took: Date.now() - at } satisfies Heartbeat);
+    await session.save(Object.fromEntries(lanes.map((lane) => [HEARTBEATS + lane, record])));
+    await sleep(Math.max(0, at + HEARTBEAT_INTERVAL_MS - Date.now()), undefined, { signal: session.signal });
+  }
+}
