@@ -1,5 +1,6 @@
 // Installs the servers ahead of the tests, so that no test spends its time on a download.
 import { explain } from '../../src/change/error.ts';
+import { chromiumProgram } from './chromium.ts';
 import { elasticsearchHome } from './elasticsearch.ts';
 import { kafkaJava, kcatProgram } from './kafka.ts';
 import { mariadbd } from './mariadb.ts';
@@ -7,6 +8,7 @@ import { mysqld } from './mysql.ts';
 import { opensearch } from './opensearch.ts';
 import { pgbouncer } from './pgbouncer.ts';
 import { postgresPrograms } from './postgres.ts';
+import { promtoolProgram } from './promtool.ts';
 import { redisServer } from './redis.ts';
 
 const mostlyConda = [
@@ -17,7 +19,7 @@ const mostlyConda = [
   redisServer,
   opensearch,
 ];
-const mostlyApt = [kcatProgram, mariadbd, pgbouncer];
+const mostlyApt = [kcatProgram, mariadbd, pgbouncer, chromiumProgram, promtoolProgram];
 const maven = [kafkaJava, elasticsearchHome];
 
 // Each package manager locks its own store, so they run side by side but each does one thing at a time.
