@@ -1,6 +1,8 @@
 export { changes, type ChangesOptions } from './app/changes.ts';
 export { readConfig } from './app/config-file.ts';
 export type { Config } from './app/config.ts';
+export { doctor, type Diagnosis } from './app/doctor/index.ts';
+export { status, type Status } from './app/status/index.ts';
 export { tailrace, type Tailrace } from './app/tailrace.ts';
 export { TailraceError, type ErrorCode } from './change/error.ts';
 export type { Logger } from './change/logger.ts';

@@ -5,6 +5,7 @@ import { explain, hasCode, TailraceError } from '../app/index.ts';
 import { addImportCommand } from './import.ts';
 import { stopping } from './invocation.ts';
 import { addOutboxCommands } from './outbox.ts';
+import { addOperationsCommands } from './operations.ts';
 import { addSetupCommands } from './setup.ts';
 import { addSinkCommands } from './sinks.ts';
 import { addStreamCommands } from './stream.ts';
@@ -18,6 +19,7 @@ const program = new Command('tailrace')
   .configureHelp({ showGlobalOptions: true })
   .exitOverride();
 addStreamCommands(program);
+addOperationsCommands(program);
 addSinkCommands(program);
 addOutboxCommands(program);
 addSetupCommands(program);

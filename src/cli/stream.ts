@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { stopGently, withApp } from './invocation.ts';
 import { log } from './log.ts';
+import { withOperations, type ListenOptions } from './operations.ts';
 import { withProgress } from './progress-bar.ts';
 
 export function addStreamCommands(program: Command): void {
@@ -17,10 +18,12 @@ export function addStreamCommands(program: Command): void {
     .command('run')
     .description('set up, copy and stream')
     .option('--once', 'exit when all that is committed now has been delivered')
-    .action(({ once }: { once?: boolean }, command: Command) =>
+    .option('--listen <host:port>', 'serve the console, /metrics, /health and /ready')
+    .option('--allow-host <names...>', 'more host names that the console answers to')
+    .action(({ once, ...listen }: { once?: boolean } & ListenOptions, command: Command) =>
       withApp(command, async (app) => {
         const signal = stopGently();
-        await withProgress(app, () => app.run({ once, signal }));
+        await withOperations(app, listen, () => withProgress(app, () => app.run({ once, signal })));
         if (once) signal.throwIfAborted();
       }),
     );

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { messageOf, TailraceError } from '../change/error.ts';
+import { refuseSharedSessions } from './postgres-pooler.ts';
 
 export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;
 
@@ -57,6 +58,7 @@ export async function connect(url: string, extra: pg.ClientConfig & { replicatio
     client = new pg.Client({ ...connectionConfig(url), ...extra });
     client.on('error', () => {});
     await client.connect();
+    if (!extra.replication) await refuseSharedSessions(client, connectionConfig(url));
     await client.query(PIN_SETTINGS);
     return client;
   } catch (error) {

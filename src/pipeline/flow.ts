@@ -9,6 +9,7 @@ import { encodeRecord, LANES, LAST_ERROR, type ErrorRecord } from './checkpoint.
 import { wait } from './commands.ts';
 import { repairTables } from './compare.ts';
 import type { FlowOptions } from './flow-options.ts';
+import { sendHeartbeats } from './heartbeat.ts';
 import { Intake } from './intake.ts';
 import { serveRequests } from './serve-requests.ts';
 import { Session } from './session.ts';
@@ -112,6 +113,7 @@ export class Flow {
         this.#running();
         const backfill = session.reader.database ? [copyTables, sendQueuedKeys, repairTables] : [];
         const loops = [intake.settleMarkers(), serveRequests(session, fail), ...backfill.map((loop) => loop(session))];
+        if (!once) loops.push(sendHeartbeats(session));
         // Its mark also answers whoever marked before the slot was ready, or before the last owner died.
         const caughtUp = session.catchUp();
         for (const loop of [...loops, caughtUp]) loop.catch(fail);
