@@ -9,6 +9,11 @@ import { cellWriter, type CellWriter } from './write-cell.ts';
 
 const TAB = 0x09;
 
+/** Buffers that have been sent. Left to the collector, several dead ones would pile up for each that is in use. */
+const spares: ByteWriter[] = [];
+const MAX_SPARES = 2;
+const MAX_SPARE_BYTES = 20 << 20;
+
 /** The INSERT that is being gathered for one table. Each row is the source's columns, then some of our own. */
 export class Block {
   /** Columns that met a value that their type cannot hold. If there are any, the block must not be sent. */
@@ -17,8 +22,6 @@ export class Block {
   readonly #writers: CellWriter[];
   readonly #statement: string;
   #out: ByteWriter | undefined;
-  /** A guess from the last block, which spares the next its growing. */
-  #capacity = 1024;
 
   constructor(target: string, table: Table, types: readonly string[], ownColumns: readonly string[]) {
     const names = [...table.columns.map(({ name }) => name), ...ownColumns];
@@ -49,16 +52,20 @@ export class Block {
     out.text(`\t[${unsent.join().replaceAll('\t', '\\t').replaceAll('\n', '\\n')}]\n`);
   }
 
-  /** The whole request, if there are rows. The next block starts empty. */
-  take(): Buffer | undefined {
-    const request = this.#out?.contents();
-    this.#capacity = Math.ceil(1.2 * this.size);
+  /** Starts the next block. Returns what hands this one's request, if it has rows, to `send`. */
+  take(send: (request: Buffer) => Promise<void>): () => Promise<void> {
+    const out = this.#out;
     this.#out = undefined;
-    return request;
+    return async () => {
+      if (!out) return;
+      await send(out.contents());
+      out.length = 0;
+      if (spares.length < MAX_SPARES && out.bytes.length <= MAX_SPARE_BYTES) spares.push(out);
+    };
   }
 
   #addCells(row: Row): ByteWriter {
-    if (!this.#out) (this.#out = new ByteWriter(this.#capacity)).text(this.#statement);
+    if (!this.#out) (this.#out = spares.pop() ?? new ByteWriter()).text(this.#statement);
     const out = this.#out;
     for (let column = 0; column < row.width; column++) {
       const start = row.start(column);

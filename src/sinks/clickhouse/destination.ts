@@ -44,10 +44,10 @@ export class Destination {
 
   /** Takes the waiting rows at once, and returns what sends them. */
   take(): () => Promise<void> {
-    const requests = [this.#rows.take(), this.#history?.take()];
+    const inserts = [this.#rows, this.#history].map((block) => block?.take((request) => this.#insert(request)));
     return async () => {
       await this.#makeRoom();
-      for (const request of requests) if (request) await this.#insert(request);
+      for (const insert of inserts) await insert?.();
       await this.state.noteFilled();
     };
   }
