@@ -93,15 +93,18 @@ onBothServers(({ database, isMysql }) => {
     const cuts = fc.array(fc.integer({ min: 1, max: bytes.length - 1 }), { maxLength: 40, size: 'max' });
     const property = fc.asyncProperty(cuts, async (offsets) => {
       const ends = [...new Set(offsets), bytes.length].sort((a, b) => a - b);
-      expect((await decode(ends.map((end, at) => bytes.subarray(ends[at - 1] ?? 0, end)))).lines).toEqual(expected);
+      const pieces = ends.map((end, at) => Buffer.from(bytes.subarray(ends[at - 1] ?? 0, end)));
+      expect((await decode(pieces)).lines).toEqual(expected);
     });
     await fc.assert(property, { seed: SEED, numRuns: 50 });
   });
 
   test('a wrong checksum and an unknown event type stop it', async () => {
-    const damaged = framed(events);
-    damaged[damaged.length - 6]! ^= 1;
-    await expect(decode([damaged])).rejects.toThrow(/checksum/);
+    for (let count = 3; count <= events.length; count++) {
+      const damaged = framed(events);
+      damaged[framed(events.slice(0, count)).length - 1]! ^= 1;
+      await expect(decode([damaged])).rejects.toThrow(/checksum/);
+    }
     const unknown = Buffer.from(events.find((event) => isRowsEvent(event[TYPE]!))!).fill(99, TYPE, TYPE + 1);
     await expect(decode([framed([...events, unknown])])).rejects.toThrow(/unknown type 99/);
   });

@@ -157,6 +157,13 @@ onBothServers(({ database, isMysql }) => {
       expect(reader.table('t').key).toEqual([0]);
     });
   } else {
+    test('a sequence is no table', async () => {
+      const db = await database(`${TABLE}; create sequence s start with 5 nocache`);
+      const reader = await follow(db.url);
+      await db.sql(`insert into t values (nextval(s), 'b', 2)`);
+      expect(await reader.drain()).toMatchObject({ lines: ['insert t 5,b,2'], news: [] });
+    });
+
     test('a system-versioned table is refused, at the start or when it becomes one', async () => {
       const db = await database(TABLE);
       const reader = await follow(db.url);
@@ -164,6 +171,9 @@ onBothServers(({ database, isMysql }) => {
       await expect(reader.drain()).rejects.toThrow(/system-versioned/);
       await reader.stop();
       await expect(follow(db.url)).rejects.toMatchObject({ remedy: expect.stringContaining('DROP SYSTEM VERSIONING') });
+      const lenient = await follow(db.url, { lenient: true });
+      await db.sql('insert into t (id) values (2)');
+      expect(await lenient.drain()).toMatchObject({ lines: [], news: [] });
     });
   }
 });

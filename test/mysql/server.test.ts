@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { explain } from '../../src/change/error.ts';
 import { connect, destroy, select } from '../../src/clients/mysql.ts';
 import { preflight, setupSql } from '../../src/sources/mysql/index.ts';
-import { cleanUp, eventually, mysqlDatabase, uniqueName } from '../support/index.ts';
+import { cleanUp, eventually, mysqlDatabase, mysqlSession, uniqueName } from '../support/index.ts';
 import { type Flavour, onBothServers, purgeLog } from './flavours.ts';
 import { contextOf, follow } from './follow.ts';
 
@@ -106,6 +106,28 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     await expect(follow(db.url, { from: reader.checkpoint() })).rejects.toMatchObject({ code: 'gap' });
   });
 
+  test('after a failover it goes on from the replica, whose files and offsets differ', async () => {
+    const replica = await ownServer({ settings: { server_id: 2, log_bin: 'other', log_slave_updates: 'ON' } });
+    const [origin, promoted] = [await mysqlSession(server.url), await mysqlSession(replica.url)];
+    await origin.sql(resetLog);
+    await promoted.sql(
+      isMysql
+        ? `change replication source to source_host = '127.0.0.1', source_port = ${server.port}, source_user = 'root', source_auto_position = 1`
+        : `change master to master_host = '127.0.0.1', master_port = ${server.port}, master_user = 'root', master_use_gtid = slave_pos`,
+    );
+    await promoted.sql('start replica');
+    const db = await database();
+    const reader = await follow(db.url);
+    await db.sql(`insert into t values (1, 'read')`);
+    await reader.drain();
+    await reader.stop();
+    await db.sql(`insert into t values (2, 'replicated')`);
+    await eventually(async () => (await promoted.value(`select count(*) from ${db.name}.t`)) === '2');
+    await promoted.sql(`stop replica; insert into ${db.name}.t values (3, 'its own')`);
+    const { lines } = await (await follow(`${replica.url}/${db.name}`, { from: reader.checkpoint() })).drain();
+    expect(lines).toEqual(['insert t 2,replicated', 'insert t 3,its own']);
+  });
+
   test('it takes over after a given place, and follows transactions of other origins', async () => {
     const db = await database();
     const start_after = (await db.value(`select @@global.${isMysql ? 'gtid_executed' : 'gtid_binlog_pos'}`))!;
@@ -150,7 +172,17 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     await committing;
   });
 
-  if (isMysql) return;
+  if (isMysql) {
+    test('an import that sets gtid_purged under an idle stream is a gap', async () => {
+      const db = await database();
+      const reader = await follow(db.url);
+      await db.sql(`set global gtid_purged = '+bbbbbbbb-0000-0000-0000-000000000000:1-9'`);
+      await expect(reader.drain()).rejects.toMatchObject({ code: 'unavailable' });
+      await reader.stop();
+      await expect(follow(db.url, { from: reader.checkpoint() })).rejects.toMatchObject({ code: 'gap' });
+    });
+    return;
+  }
   test('compressed events are read', async () => {
     const db = await database();
     const reader = await follow(db.url);

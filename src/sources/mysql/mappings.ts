@@ -35,6 +35,8 @@ interface Logged extends Definition {
 
 /** MariaDB's hash of a long unique key is logged, but cannot be selected. */
 const HASH_COLUMN = /^DB_ROW_HASH_\d+$/;
+/** MariaDB logs a sequence as a table that starts with this. */
+const SEQUENCE_COLUMN = 'next_not_cached_value';
 const MAX_MAPPINGS = 10_000;
 const copyAsIs: CellWriter = (out, bytes, start, end) => out.copy(bytes, start, end);
 
@@ -43,12 +45,14 @@ export class Mappings {
   readonly #server: Server;
   readonly #layouts: Layouts;
   readonly #charsets: Charsets;
+  readonly #lenient: boolean;
   readonly #byId: Map<number, { mapping: Mapping; body: Buffer; revision: number }> = new Map();
 
-  constructor(server: Server, layouts: Layouts, charsets: Charsets) {
+  constructor(server: Server, layouts: Layouts, charsets: Charsets, lenient: boolean = false) {
     this.#server = server;
     this.#layouts = layouts;
     this.#charsets = charsets;
+    this.#lenient = lenient;
   }
 
   get(tableId: number): Mapping | undefined {
@@ -74,7 +78,7 @@ export class Mappings {
       const mapping = this.#mapping(map, logged, layout);
       this.#byId.set(tableIdOf(event), { mapping, body, revision: this.#layouts.revision });
     };
-    if (!this.#layouts.scope.includes(map)) return remember();
+    if (!this.#layouts.scope.includes(map) || map.columns[0]!.name === SEQUENCE_COLUMN) return remember();
 
     const logged = await this.#describe(map);
     const known = this.#layouts.get(map);
@@ -84,6 +88,7 @@ export class Mappings {
     // The catalog may be ahead of the log, so it only adds to a column that the log agrees with.
     const live = await this.#server.use((connection) => readEntry(connection, map));
     const fault = live && faultOf(live);
+    if (fault && this.#lenient) return remember();
     if (fault) throw fault;
     const hints = [...(live?.columns ?? []), ...(known?.memo.definition.columns ?? [])];
     const columns = logged.columns.map((column) => hints.find((hint) => fits(hint, column)) ?? column);

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { TailraceError } from '../../change/error.ts';
 import { socketOf, type Connection } from '../../clients/mysql.ts';
+import { uintAt } from './binlog/input.ts';
 
 const HEADER = 4;
 /** A packet of this length goes on in the next. */
@@ -12,7 +13,7 @@ const EOF_PACKET = 0xfe;
 
 /** Bytes that arrive in pieces, and are read in runs that may span them. */
 export class ByteQueue {
-  /** After `has(count)`, the next `count` bytes are in here, from `at`. They are never overwritten. */
+  /** After `has(count)`, the next `count` bytes are in here, from `at`. The queue never reuses it. */
   bytes: Buffer = Buffer.alloc(0);
   at: number = 0;
   queued: number = 0;
@@ -55,7 +56,7 @@ export class Packets {
     const { queue } = this;
     for (;;) {
       if (!queue.has(HEADER)) return false;
-      const length = queue.bytes.readUIntLE(queue.at, 3);
+      const length = uintAt(queue.bytes, queue.at, 3);
       if (!queue.has(HEADER + length)) return false;
       this.bytes = queue.bytes;
       this.start = queue.at + HEADER;
@@ -97,15 +98,15 @@ export class Command {
     }
   }
 
-  /** Waits for more bytes, and says whether any came within `milliseconds`. */
-  async more(milliseconds?: number): Promise<boolean> {
+  /** Waits for more bytes, and says how many came within `milliseconds`. */
+  async more(milliseconds?: number): Promise<number> {
     if (this.#socket.destroyed) throw new Error('The connection was lost.');
     const { queued } = this.packets.queue;
     this.#socket.resume();
     const timer = milliseconds === undefined ? undefined : setTimeout(this.#rouse, milliseconds);
     await new Promise<void>((resolve) => (this.#wake = resolve));
     clearTimeout(timer);
-    return this.packets.queue.queued > queued;
+    return this.packets.queue.queued - queued;
   }
 
   /** Hands the connection back to mysql2, once the whole answer has been read. */

@@ -46,7 +46,7 @@ export class Stream {
     this.#server = server;
     this.#log = log;
     this.#layouts = layouts;
-    this.#mappings = new Mappings(server, layouts, charsets);
+    this.#mappings = new Mappings(server, layouts, charsets, options.lenient);
     this.#changes = new Changes(layouts, this.#mappings, charsets, options.insertsOnly ?? false);
     this.#options = options;
     this.#context = context;
@@ -72,7 +72,10 @@ export class Stream {
         if (changes.size < BATCH_BYTES) continue;
       }
 
-      const pause = this.#markedAt + (group ? LAGGING_MARKER_MILLISECONDS : MARKER_MILLISECONDS) - performance.now();
+      const pause =
+        this.#markedAt +
+        (group || log.isBehind ? LAGGING_MARKER_MILLISECONDS : MARKER_MILLISECONDS) -
+        performance.now();
       if (pause <= 0 && this.#layouts.unsettled.size > 0 && (await this.#mayBeSettled())) {
         if (changes.count > 0) yield this.#cut();
         this.#layouts.settle(this.#probe!.survey, this.#probe!.revision);

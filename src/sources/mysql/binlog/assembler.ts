@@ -1,6 +1,6 @@
-import { crc32 } from '@node-rs/crc32';
 import { TailraceError } from '../../../change/error.ts';
 import type { Packets } from '../packets.ts';
+import { Checksums } from './checksums.ts';
 import { bodyOf, EventType, Header, isBegin, readOpening, readQuery, readXaPrepare, type Event } from './event.ts';
 import { Group } from './group.ts';
 import { impassable, malformed } from './input.ts';
@@ -21,6 +21,7 @@ const UNPACKED_BYTES_PER_TURN = 4 << 20;
 /** Checks the events of a binlog dump, and gathers them by GTID. */
 export class Assembler {
   readonly #packets: Packets;
+  readonly #checksums: Checksums = new Checksums();
   #file: string = '';
   /** At most where the next group starts. Unlike the offsets in events, it does not wrap at 4 GiB. */
   #offset: number = 0;
@@ -50,6 +51,7 @@ export class Assembler {
         event = this.#frame();
       }
       if (!this.#take(event)) continue;
+      if (!this.#checksums.areRight()) throw impassable(`A checksum in ${this.#file} is wrong.`);
       const group = this.#group!;
       if (!this.#unpacking) this.#offset += group.spool.size;
       this.#group = this.#unpacking = undefined;
@@ -73,8 +75,8 @@ export class Assembler {
     // This event names the file's checksum algorithm. Its own checksum was taken before the server changed its flags.
     if (type === EventType.formatDescription) this.#hasChecksums = bytes[end - CHECKSUM - 1] === 1;
     else if (this.#hasChecksums) {
+      this.#checksums.add(bytes, start, end);
       end -= CHECKSUM;
-      if (crc32(bytes.subarray(start, end)) !== bytes.readUInt32LE(end)) throw malformed(`a checksum in ${this.#file}`);
     }
     // MariaDB 11.4 leaves it out of row events.
     const nextOffset = bytes.readUInt32LE(start + Header.nextOffset);

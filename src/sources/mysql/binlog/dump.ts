@@ -16,6 +16,8 @@ const CANNOT_SEND_BINLOG = 1236;
 /** The server has one error number for all that stops a dump, so only its words tell lost history from the rest. */
 const LOST_HISTORY = /purged|has more GTIDs|not in the master's binlog|Could not find GTID|diverged|missing the GTID/i;
 
+const BACKLOG_BYTES = 16 << 10;
+const CATCH_UP_MILLISECONDS = 10;
 const HEARTBEAT_NANOSECONDS = 1e9;
 const SILENCE_MILLISECONDS = 15_000;
 /** MariaDB says nothing while it searches a file for the first transaction. */
@@ -23,6 +25,8 @@ const FIRST_SILENCE_MILLISECONDS = 120_000;
 
 /** The server's binlog, after a set of transactions. */
 export class Dump {
+  /** Whether bytes are coming in as fast as they are read. */
+  isBehind: boolean = false;
   readonly #server: Server;
   readonly #connection: Connection;
   readonly #command: Command;
@@ -71,7 +75,10 @@ export class Dump {
   async wait(milliseconds: number = 1000): Promise<void> {
     if (this.#assembler.isBusy) return setImmediate();
     try {
-      this.#silence = (await this.#command.more(milliseconds)) ? 0 : this.#silence + milliseconds;
+      const patience = this.isBehind ? Math.min(milliseconds, CATCH_UP_MILLISECONDS) : milliseconds;
+      const bytes = await this.#command.more(patience);
+      this.isBehind = bytes >= BACKLOG_BYTES;
+      this.#silence = bytes > 0 ? 0 : this.#silence + patience;
       if (this.#silence < (this.#isUnderWay ? SILENCE_MILLISECONDS : FIRST_SILENCE_MILLISECONDS)) return;
       throw new Error(`No heartbeat came for ${Math.round(this.#silence / 1000)} seconds.`);
     } catch (error) {

@@ -16,6 +16,13 @@ export function asMalformed(error: unknown): unknown {
   return error instanceof RangeError || error instanceof SyntaxError ? malformed('a value', error) : error;
 }
 
+/** Several times as quick as Buffer's own, as it checks nothing: past the end it gives NaN. */
+export function uintAt(bytes: Buffer, start: number, size: number): number {
+  let value = 0;
+  for (let at = start + size - 1; at >= start; at--) value = value * 256 + bytes[at]!;
+  return value;
+}
+
 /** Reads the protocol's little-endian fields in order, and never past `end`. */
 export class Input {
   readonly bytes: Buffer;
@@ -44,10 +51,7 @@ export class Input {
 
   /** Exact below 2^53. */
   uint(size: number): number {
-    const start = this.skip(size);
-    let value = 0;
-    for (let at = start + size - 1; at >= start; at--) value = value * 256 + this.bytes[at]!;
-    return value;
+    return uintAt(this.bytes, this.skip(size), size);
   }
 
   /** A length-encoded integer. */

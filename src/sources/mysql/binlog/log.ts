@@ -8,6 +8,7 @@ import type { Group } from './group.ts';
 /** Prepared XA transactions past these limits are read from the server again when they commit. */
 const HELD_TRANSACTIONS = 1024;
 const HELD_BYTES = 16 << 10;
+const WAITS_PER_CHECK = 8;
 
 /** The binlog from a position on, and how far it has been read. */
 export class Log {
@@ -18,18 +19,15 @@ export class Log {
   readonly #before: GtidSet;
   readonly #prepared: Map<string, Prepared>;
   readonly #held: Map<string, Group> = new Map();
+  #idleWaits: number = 0;
   #first: Group | undefined;
   #last: Group | undefined;
 
   /** Throws `gap` unless the server has all that follows `from`, in the same history. */
   static async open(server: Server, from: Position): Promise<Log> {
-    const { dialect } = await server.facts();
-    if (dialect !== from.dialect || !(await server.isLogged(touched(from)))) throw otherHistory();
-    if (dialect === 'mysql' && !completed(from).contains(await server.gtids('gtid_purged'))) {
-      throw new TailraceError('gap', 'MySQL has purged binlogs that hold changes since the checkpoint.');
-    }
-
-    const again = from.last && (await readAgain(server, dialect, from.last));
+    const gap = await gapAfter(server, from);
+    if (gap) throw gap;
+    const again = from.last && (await readAgain(server, from.dialect, from.last));
     if (again && again.group.time !== from.last!.time) {
       again.group.spool.discard();
       again.dump.close();
@@ -60,6 +58,7 @@ export class Log {
     const group = this.#first ?? this.#dump.next();
     if (!group) return undefined;
     this.#first = undefined;
+    this.#idleWaits = 0;
     if (this.#last) {
       this.#before.add(this.#last.gtid);
       if (this.#last.outcome.endsWith(' prepared')) this.#forget(this.#last.xid);
@@ -76,8 +75,16 @@ export class Log {
     return group;
   }
 
-  wait(milliseconds?: number): Promise<void> {
-    return this.#dump.wait(milliseconds);
+  get isBehind(): boolean {
+    return this.#dump.isBehind;
+  }
+
+  async wait(milliseconds?: number): Promise<void> {
+    await this.#dump.wait(milliseconds);
+    // An import that sets gtid_purged opens a gap without a word to the dump. The next start deals with it.
+    if (this.isBehind || ++this.#idleWaits % WAITS_PER_CHECK !== 0) return;
+    const gap = await gapAfter(this.#server, this.position());
+    if (gap) throw new TailraceError('unavailable', gap.message);
   }
 
   /** How many rows of this group an earlier run has sent. */
@@ -146,6 +153,13 @@ async function readAgain(
   }
   dump.close();
   return undefined;
+}
+
+async function gapAfter(server: Server, position: Position): Promise<TailraceError | undefined> {
+  const { dialect } = await server.facts();
+  if (dialect !== position.dialect || !(await server.isLogged(touched(position)))) return otherHistory();
+  if (dialect === 'mariadb' || completed(position).contains(await server.gtids('gtid_purged'))) return undefined;
+  return new TailraceError('gap', 'MySQL has purged binlogs that hold changes since the checkpoint.');
 }
 
 function otherHistory(): TailraceError {

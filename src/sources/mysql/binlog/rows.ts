@@ -2,7 +2,7 @@ import { NULL, UNSENT, type Row } from '../../../change/row.ts';
 import { editing } from '../values/json-edits.ts';
 import type { CellWriter, Slab } from '../values/slab.ts';
 import { bodyOf, EventType, inflate, type Event } from './event.ts';
-import { Input, malformed } from './input.ts';
+import { Input, malformed, uintAt } from './input.ts';
 
 type Operation = 'insert' | 'update' | 'delete';
 
@@ -86,7 +86,7 @@ export class RowsEvent {
         if (isSet(bytes, nulls, sent++)) mark = NULL;
         else {
           const start = at + prefix;
-          at = start + (prefix === 0 ? size : prefix === 1 ? bytes[at]! : bytes.readUIntLE(at, prefix));
+          at = start + size + uintAt(bytes, at, prefix);
           if (!(at <= end)) throw malformed('a row');
           const writer = write && diffs?.has(column) ? editsOf(before?.text(target)) : write;
           if (writer) {

@@ -1,13 +1,13 @@
 import { keyOf, keyParts, type Key } from '../../../change/key.ts';
 import type { Chunk, Database, Lookup } from '../../../change/source.ts';
 import type { Table } from '../../../change/table.ts';
-import { destroy, identifier, qualified, select, type Connection } from '../../../clients/mysql.ts';
+import { identifier, qualified, select, type Connection } from '../../../clients/mysql.ts';
 import type { GtidSet } from '../gtids.ts';
 import { headOf } from '../position.ts';
 import type { Server } from '../server.ts';
 import { literalOf } from './columns.ts';
 import { KeyRange } from './key-range.ts';
-import { startReading, type Reading } from './reading.ts';
+import { Readings, type Reading } from './reading.ts';
 import { Result } from './result.ts';
 import { openSnapshot } from './snapshot.ts';
 
@@ -27,33 +27,30 @@ const MAX_KEYS = 2000;
 const OVERSHOOT = 3;
 
 export function createDatabase(server: Server, streamed: () => GtidSet | undefined): Database {
-  const awaitVisible = async (): Promise<void> => server.awaitVisible(streamed() ?? (await server.head()));
-  /** Gives `undefined` if the table's key is no longer the layout's. */
-  const read = <Rows>(
-    table: Table,
-    work: (connection: Connection, reading: Reading) => Promise<{ rows: Rows; result: Result | undefined }>,
-  ): Promise<Rows | undefined> =>
-    server.use(async (connection) => {
-      await connection.query('START TRANSACTION READ ONLY');
-      const reading = await startReading(connection, table);
-      const done = reading && (await work(connection, reading));
-      if (done?.result?.isDone === false) destroy(connection);
-      else await connection.query('COMMIT');
-      return done?.rows;
-    });
+  const readings = new Readings(server);
+  let visible: GtidSet | undefined;
+  const awaitVisible = async (): Promise<void> => {
+    const gtids = streamed() ?? (await server.head());
+    if (!visible?.contains(gtids)) await server.awaitVisible(gtids);
+    visible = gtids;
+  };
 
   return {
     head: () => headOf(server),
     awaitVisible,
     async readChunk(table, cursor, bytes) {
       const from = cursor === undefined ? undefined : (JSON.parse(cursor) as Cursor);
-      const chunk = await read(table, (connection, reading) => readChunk(connection, reading, table, from, bytes));
+      const chunk = await readings.read(table, (connection, reading) =>
+        readChunk(connection, reading, table, from, bytes),
+      );
       return chunk ?? { rows: [], outdated: true, next: cursor, progress: 0 };
     },
     async lookUp(table, keys, bytes) {
       for (let count = Math.min(keys.length, MAX_KEYS); ;) {
         const asked = keys.slice(0, count);
-        const lookup = await read(table, (connection, reading) => lookUp(connection, reading, table, asked, bytes));
+        const lookup = await readings.read(table, (connection, reading) =>
+          lookUp(connection, reading, table, asked, bytes),
+        );
         if (!lookup) return { rows: [], outdated: true, count };
         if (lookup.count === count) return lookup;
         count = lookup.count;
@@ -72,14 +69,14 @@ async function readChunk(
   table: Table,
   from: Cursor | undefined,
   bytes: number,
-): Promise<{ rows: Chunk; result: Result }> {
+): Promise<Chunk> {
   const total = from?.total ?? (await estimateRows(connection, table));
   const range = new KeyRange(entry);
   const limit = Math.ceil(bytes / (from?.rowBytes ?? FIRST_ROW_BYTES));
   const rest = `FROM ${qualified(table)} WHERE ${from ? range.after(from.after) : 'TRUE'} ORDER BY ${range.orderBy} LIMIT ${limit}`;
   const result = new Result(connection, [...columns, ...range.extras.values()], columns.length, rest);
-  const rows = await result.read(OVERSHOOT * bytes);
-  if (result.isDone && rows.length < limit) return { rows: { rows, outdated, next: undefined, progress: 1 }, result };
+  const rows = await result.readAndEnd(OVERSHOOT * bytes);
+  if (result.isDone && rows.length < limit) return { rows, outdated, next: undefined, progress: 1 };
 
   const last = result.lastInFull();
   const extras = [...range.extras.keys()];
@@ -92,7 +89,7 @@ async function readChunk(
     rows: (from?.rows ?? 0) + rows.length,
     total,
   };
-  return { rows: { rows, outdated, next: JSON.stringify(next), progress: Math.min(0.99, next.rows / total) }, result };
+  return { rows, outdated, next: JSON.stringify(next), progress: Math.min(0.99, next.rows / total) };
 }
 
 async function estimateRows(connection: Connection, table: Table): Promise<number> {
@@ -111,7 +108,7 @@ async function lookUp(
   table: Table,
   keys: readonly Key[],
   bytes: number,
-): Promise<{ rows: Lookup; result: Result | undefined }> {
+): Promise<Lookup> {
   const parts = entry.key.map((name) => entry.columns.find((column) => column.name === name)!);
   const tuples = keys.flatMap((key) => {
     const values = keyParts(table, key).map((text, at) =>
@@ -119,7 +116,7 @@ async function lookUp(
     );
     return values.includes(undefined) ? [] : [values];
   });
-  if (tuples.length === 0) return { rows: { rows: [], outdated, count: keys.length }, result: undefined };
+  if (tuples.length === 0) return { rows: [], outdated, count: keys.length };
 
   const names = entry.key.map(identifier);
   const condition =
@@ -127,9 +124,9 @@ async function lookUp(
       ? `${names[0]} IN (${tuples.join()})`
       : tuples.map((values) => values.map((value, at) => `${names[at]} = ${value}`).join(' AND ')).join(' OR ');
   const result = new Result(connection, columns, columns.length, `FROM ${qualified(table)} WHERE ${condition}`);
-  const found = await result.read(keys.length === 1 ? Infinity : OVERSHOOT * bytes);
+  const found = await result.readAndEnd(keys.length === 1 ? Infinity : OVERSHOOT * bytes);
   // A collation may take another spelling for the same key.
   const asked = new Set(keys);
   const rows = found.filter((row) => asked.has(keyOf(table, row)));
-  return { rows: { rows, outdated, count: result.isDone ? keys.length : Math.ceil(found.length / OVERSHOOT) }, result };
+  return { rows, outdated, count: result.isDone ? keys.length : Math.ceil(found.length / OVERSHOOT) };
 }

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Table } from '../../../change/table.ts';
-import { errorNumber, qualified, type Connection } from '../../../clients/mysql.ts';
-import { NO_SUCH_TABLE, readEntry, showCreateTable, type Entry } from '../schema/catalog.ts';
+import type { Connection } from '../../../clients/mysql.ts';
+import { readEntry, showCreateTable, type Entry } from '../schema/catalog.ts';
 import { columnTypeOf } from '../schema/definition.ts';
+import type { Server } from '../server.ts';
 import { selected, type Selected } from './columns.ts';
 
 /** How to read a layout's columns from the table as it is now. */
@@ -13,21 +14,8 @@ export interface Reading {
   readonly outdated: boolean;
 }
 
-const readings = new WeakMap<Table, Reading>();
-
-/**
- * Keeps DDL off the table until the connection's transaction ends. Absent if the table is gone, or has another key.
- */
-export async function startReading(connection: Connection, table: Table): Promise<Reading | undefined> {
-  try {
-    await connection.query(`SELECT 1 FROM ${qualified(table)} LIMIT 0`);
-  } catch (error) {
-    if (NO_SUCH_TABLE.includes(errorNumber(error) ?? 0)) return undefined;
-    throw error;
-  }
-  const known = readings.get(table);
-  if (known && known.entry.statement === (await showCreateTable(connection, table))) return known;
-
+/** Absent if the table is gone, or has another key. */
+export async function readingOf(connection: Connection, table: Table): Promise<Reading | undefined> {
   const entry = await readEntry(connection, table);
   const columns = table.columns.map(({ name, nativeType, type }) => {
     const now = entry?.columns.find((column) => column.name === name && column.nativeType === nativeType);
@@ -35,7 +23,32 @@ export async function startReading(connection: Connection, table: Table): Promis
   });
   const key = table.key.map((at) => columns[at] && table.columns[at]!.name);
   if (!entry || !isDeepStrictEqual(key, entry.key)) return undefined;
-  const reading = { entry, columns, outdated: columns.includes(undefined) };
-  readings.set(table, reading);
-  return reading;
+  return { entry, columns, outdated: columns.includes(undefined) };
+}
+
+/** Looks for DDL after each read, not before, so that the server starts on a chunk while we encode the last one. */
+export class Readings {
+  readonly #server: Server;
+  readonly #known: WeakMap<Table, Reading> = new WeakMap();
+
+  constructor(server: Server) {
+    this.#server = server;
+  }
+
+  async read<Rows>(
+    table: Table,
+    work: (connection: Connection, reading: Reading) => Promise<Rows>,
+  ): Promise<Rows | undefined> {
+    const server = this.#server;
+    for (;;) {
+      const reading = this.#known.get(table) ?? (await server.use((connection) => readingOf(connection, table)));
+      if (!reading) return undefined;
+      this.#known.set(table, reading);
+      const rows = server.use((connection) => work(connection, reading));
+      await Promise.allSettled([rows]);
+      if ((await server.use((connection) => showCreateTable(connection, table))) === reading.entry.statement)
+        return rows;
+      this.#known.delete(table);
+    }
+  }
 }

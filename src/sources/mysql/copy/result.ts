@@ -1,5 +1,5 @@
 import { NULL, UNSENT, type Row } from '../../../change/row.ts';
-import type { Connection } from '../../../clients/mysql.ts';
+import { destroy, type Connection } from '../../../clients/mysql.ts';
 import { Input } from '../binlog/input.ts';
 import { Command } from '../packets.ts';
 import { Slab } from '../values/slab.ts';
@@ -13,6 +13,7 @@ export class Result {
   isDone: boolean = false;
   /** Roughly the bytes of the rows so far. */
   size: number = 0;
+  readonly #connection: Connection;
   readonly #command: Command;
   readonly #columns: readonly (Selected | undefined)[];
   readonly #width: number;
@@ -24,6 +25,7 @@ export class Result {
   constructor(connection: Connection, columns: readonly (Selected | undefined)[], width: number, rest: string) {
     const list = columns.map((column) => column?.sql ?? 'NULL').join(', ');
     this.#command = new Command(connection, Buffer.from(`${COM_QUERY}SELECT ${list} ${rest}`));
+    this.#connection = connection;
     this.#columns = columns;
     this.#width = width;
   }
@@ -34,6 +36,13 @@ export class Result {
     this.#slab.size = 0;
     while (!this.isDone && this.#take(rows, bytes)) await this.#command.more();
     this.size += this.#slab.size;
+    return rows;
+  }
+
+  /** Gives the connection up if there are more. */
+  async readAndEnd(bytes: number): Promise<Row[]> {
+    const rows = await this.read(bytes);
+    if (!this.isDone) destroy(this.#connection);
     return rows;
   }
 

@@ -6,8 +6,9 @@ import { destroy, errorNumber, qualified, select, type Connection } from '../../
 import { startOf } from '../binlog/group.ts';
 import { isBefore } from '../binlog/place.ts';
 import { parseGtid, parseGtidSet } from '../gtids.ts';
+import { NO_SUCH_TABLE } from '../schema/catalog.ts';
 import { snapshotPlace, type Server } from '../server.ts';
-import { startReading } from './reading.ts';
+import { readingOf } from './reading.ts';
 import { Result } from './result.ts';
 
 const BEGIN = 'START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY';
@@ -22,7 +23,11 @@ export async function openSnapshot(server: Server, table: Table): Promise<Snapsh
     await connection.query('SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ');
     const begin = (await server.facts()).dialect === 'mariadb' ? beginOnMariadb : beginOnMysql;
     const includes = await begin(connection, server, table);
-    const reading = await startReading(connection, table);
+    // This keeps DDL off the table until the snapshot ends.
+    await connection.query(`SELECT 1 FROM ${qualified(table)} LIMIT 0`).catch((error: unknown) => {
+      if (!NO_SUCH_TABLE.includes(errorNumber(error) ?? 0)) throw error;
+    });
+    const reading = await readingOf(connection, table);
     async function* rows(): AsyncGenerator<Row[]> {
       if (!reading) return;
       try {

@@ -1,6 +1,6 @@
 import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../../../formats/ascii.ts';
-import type { ByteWriter } from '../../../formats/byte-writer.ts';
-import { malformed } from '../binlog/input.ts';
+import { Literal, type ByteWriter } from '../../../formats/byte-writer.ts';
+import { malformed, uintAt } from '../binlog/input.ts';
 import { decimalSize, decimalWriter, integerWriter } from './numbers.ts';
 
 // The type tags of MySQL's binary JSON (sql-common/json_binary.h).
@@ -22,6 +22,8 @@ const OPAQUE_TIME = 11;
 const OPAQUE_DATETIME = 12;
 const OPAQUE_DECIMAL = 246;
 
+const SEPARATOR = new Literal(', ');
+const AFTER_KEY = new Literal(': ');
 const LITERALS = ['null', 'true', 'false'];
 const INTEGERS = [2, 2, 4, 4, 8, 8].map((size, index) => ({ size, write: integerWriter(size, index % 2 === 1) }));
 /** 1 for the bytes that a string cannot simply copy. */
@@ -44,7 +46,7 @@ export function writeJson(out: ByteWriter, bytes: Buffer, start: number, end: nu
 }
 
 function writeValue(out: ByteWriter, type: number, bytes: Buffer, at: number, end: number, depth: number): void {
-  if (at >= end || depth > MAX_DEPTH || out.length > outputLimit) throw malformed('a JSON value');
+  if (!(at < end) || depth > MAX_DEPTH || out.length > outputLimit) throw malformed('a JSON value');
   if (type <= LARGE_ARRAY) return writeContainer(out, type, bytes, at, end, depth);
   if (type === LITERAL && bytes[at]! < LITERALS.length) return out.ascii(LITERALS[bytes[at]!]!);
   if (type >= INT16 && type <= UINT64) return INTEGERS[type - INT16]!.write(out, bytes, at, end);
@@ -66,24 +68,24 @@ function writeValue(out: ByteWriter, type: number, bytes: Buffer, at: number, en
 function writeContainer(out: ByteWriter, type: number, bytes: Buffer, start: number, end: number, depth: number): void {
   const isObject = type <= LARGE_OBJECT;
   const word = type & 1 ? 4 : 2;
-  const count = bytes.readUIntLE(start, word);
+  const count = uintAt(bytes, start, word);
   let key = start + 2 * word;
   let value = isObject ? key + count * (word + 2) : key;
-  if (value + count * (word + 1) > end) throw malformed('a JSON container');
+  if (!(value + count * (word + 1) <= end)) throw malformed('a JSON container');
 
   out.byte(isObject ? OPEN_BRACE : OPEN_BRACKET);
   for (let index = 0; index < count; index++, key += word + 2, value += word + 1) {
-    if (index > 0) out.ascii(', ');
+    if (index > 0) out.literal(SEPARATOR);
     if (isObject) {
-      const keyStart = start + bytes.readUIntLE(key, word);
-      const keyEnd = keyStart + bytes.readUInt16LE(key + word);
+      const keyStart = start + uintAt(bytes, key, word);
+      const keyEnd = keyStart + uintAt(bytes, key + word, 2);
       if (keyEnd > end) throw malformed('a JSON key');
       writeString(out, bytes, keyStart, keyEnd);
-      out.ascii(': ');
+      out.literal(AFTER_KEY);
     }
     const valueType = bytes[value]!;
     const isInline = valueType >= LITERAL && valueType <= (word === 4 ? UINT32 : UINT16);
-    writeValue(out, valueType, bytes, isInline ? value + 1 : start + bytes.readUIntLE(value + 1, word), end, depth + 1);
+    writeValue(out, valueType, bytes, isInline ? value + 1 : start + uintAt(bytes, value + 1, word), end, depth + 1);
   }
   out.byte(isObject ? CLOSE_BRACE : CLOSE_BRACKET);
 }

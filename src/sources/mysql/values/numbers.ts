@@ -1,6 +1,7 @@
 import { DOT, MINUS, ZERO } from '../../../formats/ascii.ts';
 import type { ByteWriter } from '../../../formats/byte-writer.ts';
 import { writeCanonicalFloat } from '../../../formats/canonical-float.ts';
+import { uintAt } from '../binlog/input.ts';
 import type { CellWriter } from './slab.ts';
 
 /** DECIMAL packs nine digits into four bytes, and fewer digits into this many. */
@@ -10,8 +11,9 @@ const SAFE_HIGH_WORD = 1 << 20;
 
 export function integerWriter(size: number, unsigned: boolean): CellWriter {
   if (size === 8) return unsigned ? writeUint64 : writeInt64;
-  if (unsigned) return (out, bytes, start) => out.integer(bytes.readUIntLE(start, size));
-  return (out, bytes, start) => out.integer(bytes.readIntLE(start, size));
+  const unusedBits = 32 - 8 * size;
+  if (unsigned) return (out, bytes, start) => out.integer(uintAt(bytes, start, size));
+  return (out, bytes, start) => out.integer((uintAt(bytes, start, size) << unusedBits) >> unusedBits);
 }
 
 function writeInt64(out: ByteWriter, bytes: Buffer, start: number): void {

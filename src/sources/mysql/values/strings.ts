@@ -5,18 +5,29 @@ import type { ByteWriter } from '../../../formats/byte-writer.ts';
 const HEX_PAIRS = Uint16Array.from({ length: 256 }, (_, byte) =>
   Buffer.from(byte.toString(16).padStart(2, '0')).readUInt16LE(),
 );
-const LOOP_LIMIT = 128;
+const LOOP_LIMIT = 256;
 const MAX_BINARY_BYTES = 256 << 20;
+
+/** Many cells in a row come from one buffer. */
+let source: { bytes?: Buffer; view: DataView } = { view: new DataView(new ArrayBuffer(0)) };
 
 /** Copies the text if it is short and all ASCII, and says whether it did. */
 export function copyAscii(out: ByteWriter, bytes: Buffer, start: number, end: number): boolean {
   if (end - start > LOOP_LIMIT) return false;
   out.reserve(end - start);
-  const target = out.bytes;
+  if (bytes !== source.bytes) source = { bytes, view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length) };
+  const { view } = source;
+  const target = out.view;
+  let from = start;
   let to = out.length;
   let bits = 0;
-  for (let from = start; from < end; from++) bits |= target[to++] = bytes[from]!;
-  if (bits > 0x7f) return false;
+  for (; from + 4 <= end; from += 4, to += 4) {
+    const word = view.getInt32(from, true);
+    bits |= word;
+    target.setInt32(to, word, true);
+  }
+  while (from < end) bits |= out.bytes[to++] = bytes[from++]!;
+  if (bits & 0x80808080) return false;
   out.length = to;
   return true;
 }

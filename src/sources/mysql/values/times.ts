@@ -1,4 +1,4 @@
-import { COLON, DOT, MINUS, SPACE } from '../../../formats/ascii.ts';
+import { COLON, DOT, MINUS, SPACE, ZERO } from '../../../formats/ascii.ts';
 import type { ByteWriter } from '../../../formats/byte-writer.ts';
 
 export const UTC = '+00';
@@ -94,8 +94,13 @@ function writeClock(out: ByteWriter, hour: number, minute: number, second: numbe
 }
 
 function writePair(out: ByteWriter, separator: number, value: number): void {
-  out.byte(separator);
-  out.digits(value, 2);
+  out.reserve(3);
+  const { bytes, length } = out;
+  const tens = (value / 10) | 0;
+  bytes[length] = separator;
+  bytes[length + 1] = ZERO + tens;
+  bytes[length + 2] = ZERO + value - 10 * tens;
+  out.length = length + 3;
 }
 
 function writeFraction(out: ByteWriter, microseconds: number): void {
