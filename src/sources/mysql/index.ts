@@ -6,6 +6,7 @@ import { headOf, reached } from './position.ts';
 import { inspect, type Findings } from './preflight.ts';
 import { MysqlReader } from './reader.ts';
 import { Server } from './server.ts';
+import { MysqlViews } from './views.ts';
 
 export { setupSql } from './setup-sql.ts';
 
@@ -25,6 +26,7 @@ export function createSource(options: Options, context: FlowContext): Source {
     isLocked: async () => (await server.value('SELECT IS_FREE_LOCK(?)', [lockName(options, context)])) === '0',
     mark: () => headOf(server),
     reached,
+    views: () => new MysqlViews(options.url, context.selection),
     teardown: () => Promise.resolve([]),
     close: async () => server.close(),
   };
