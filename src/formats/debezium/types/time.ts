@@ -1,14 +1,14 @@
 import type { ColumnType, Dialect } from '../../../change/table.ts';
-import { COLON, DOT, MINUS, PLUS, QUOTE, UPPER_T, UPPER_Z, ZERO, isDigit } from '../../ascii.ts';
+import { MINUS, isDigit } from '../../ascii.ts';
 import type { ByteWriter } from '../../byte-writer.ts';
 import { logical, type Schema } from '../../connect/schema.ts';
 import type { ValueWriter } from '../../json/write-value.ts';
 import { Moment, SECONDS_A_DAY } from './calendar.ts';
 import { Unconvertible, type Codec, type Modes } from './codec.ts';
+import { isoWriter, respelling, writeLocalTime, writeZonedTime, type MomentWriter } from './iso-time.ts';
 
 /** The digits of a second that a number holds, or an ISO string. */
 type Unit = 3 | 6 | 9 | 'iso';
-type MomentWriter = (out: ByteWriter, moment: Moment) => void;
 
 const PREFIXES = { 3: '', 6: 'Micro', 9: 'Nano', iso: 'Iso' };
 const INT64_RANGE = ['9223372036854775807', '-9223372036854775808'] as const;
@@ -50,20 +50,23 @@ export function timeCodec(
     write: dateWriter(schema, write, isOptional, isBinlog && modes.widen_short_years),
   });
 
+  const isoStamp = (schema: Schema, padding: number, zone: string): Codec => {
+    const codec = dated(schema, isoWriter(true, padding));
+    return { ...codec, write: respelling(padding, zone.length, codec.write) };
+  };
+
   switch (type.kind) {
     case 'date':
       if (unit === 'iso') return dated(schemaOf('Date', 'int32', 'Iso'), isoWriter(true, undefined));
       return dated(schemaOf('Date', 'int32', ''), (out, { days }) => out.integer(days));
     case 'timestamp':
-      return dated(
-        schemaOf('Timestamp', 'int64', PREFIXES[unit]),
-        unit === 'iso'
-          ? isoWriter(true, 0)
-          : (out, { days, seconds, micros }) => writeUnits(out, days * SECONDS_A_DAY + seconds, micros, unit),
+      if (unit === 'iso') return isoStamp(schemaOf('Timestamp', 'int64', 'Iso'), 0, '');
+      return dated(schemaOf('Timestamp', 'int64', PREFIXES[unit]), (out, { days, seconds, micros }) =>
+        writeUnits(out, days * SECONDS_A_DAY + seconds, micros, unit),
       );
     case 'timestamptz': {
-      const write = isoWriter(true, isBinlog && modes.copied ? 0 : precision);
-      return { ...dated(logical('string', 'time.ZonedTimestamp'), write), zeroJson: '"1970-01-01T00:00:00Z"' };
+      const codec = isoStamp(logical('string', 'time.ZonedTimestamp'), isBinlog && modes.copied ? 0 : precision, '+00');
+      return { ...codec, zeroJson: '"1970-01-01T00:00:00Z"' };
     }
     case 'timetz':
       return { schema: logical('string', 'time.ZonedTime'), zero: '00:00:00+00', write: writeZonedTime };
@@ -72,9 +75,9 @@ export function timeCodec(
         schema: schemaOf('Time', unit === 3 ? 'int32' : 'int64', PREFIXES[unit]),
         zero: '00:00:00',
         write(out, source, start, end) {
+          if (unit === 'iso') return writeLocalTime(out, source, start, end);
           const { seconds, micros } = moment.readTime(source, start, end);
-          if (unit !== 'iso') return writeUnits(out, seconds, micros, unit);
-          writeIsoTime(out, withinDay(seconds, micros));
+          writeUnits(out, seconds, micros, unit);
         },
       };
   }
@@ -103,53 +106,3 @@ function writeUnits(out: ByteWriter, seconds: number, micros: number, digits: 3 
   if (BigInt.asIntN(64, count) !== count) throw new Unconvertible('a timestamp too far from 1970 for 64 bits');
   out.integer(count);
 }
-
-/** `padding` is the least number of digits after the point; without it, there is no time of day. */
-function isoWriter(hasDate: boolean, padding: number | undefined): MomentWriter {
-  return (out, { year, month, day, seconds, micros }) => {
-    out.byte(QUOTE);
-    if (hasDate) {
-      if (year < 0 || year > 9999) out.byte(year < 0 ? MINUS : PLUS);
-      if (year > 9999) out.integer(year);
-      else out.digits(Math.abs(year), 4);
-      writePair(out, MINUS, month);
-      writePair(out, MINUS, day);
-    }
-    if (padding !== undefined) {
-      if (hasDate) out.byte(UPPER_T);
-      out.digits(seconds / 3600, 2);
-      writePair(out, COLON, (seconds / 60) % 60);
-      writePair(out, COLON, seconds % 60);
-      if (micros > 0 || padding > 0) {
-        out.byte(DOT);
-        const least = out.length + padding;
-        out.digits(micros, 6);
-        while (out.length > least && out.bytes[out.length - 1] === ZERO) out.length--;
-      }
-    }
-    out.byte(UPPER_Z);
-    out.byte(QUOTE);
-  };
-}
-
-function writePair(out: ByteWriter, separator: number, value: number): void {
-  out.byte(separator);
-  out.digits(value, 2);
-}
-
-const writeIsoTime = isoWriter(false, 0);
-
-function withinDay(seconds: number, micros: number): Moment {
-  const borrow = micros < 0 ? 1 : 0;
-  moment.seconds = (((seconds - borrow) % SECONDS_A_DAY) + SECONDS_A_DAY) % SECONDS_A_DAY;
-  moment.micros = micros + borrow * 1e6;
-  return moment;
-}
-
-const writeZonedTime: ValueWriter = (out, source, start, end) => {
-  let zone = start;
-  while (zone < end && source[zone] !== PLUS && source[zone] !== MINUS) zone++;
-  const offset = moment.readTime(source, source[zone] === PLUS ? zone + 1 : zone, end).seconds;
-  const { seconds, micros } = moment.readTime(source, start, zone);
-  writeIsoTime(out, seconds === SECONDS_A_DAY && offset === 0 ? moment : withinDay(seconds - offset, micros));
-};
