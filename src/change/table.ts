@@ -54,6 +54,8 @@ export interface Table {
   readonly columns: readonly Column[];
   /** Indexes into `columns`. Empty for a keyless table, whose old rows are then always whole. */
   readonly key: readonly number[];
+  /** The primary key or first unique index, where the log does not identify rows by it. Debezium keys messages by it. */
+  readonly declaredKey?: readonly number[];
   /** Whether updates and deletes carry the whole old row, or at most its key. */
   readonly oldRow: 'whole' | 'key';
 }

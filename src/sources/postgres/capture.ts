@@ -35,7 +35,13 @@ export class Capture {
   }
 
   read(): Promise<{ publication: Publication | undefined; entries: Entry[] }> {
-    const wanted = { ...this.#context, publication: this.publication, ownTables: !!this.#options.insertsOnly };
+    const { insertsOnly, take_over } = this.#options;
+    const wanted = {
+      ...this.#context,
+      publication: this.publication,
+      ownTables: !!insertsOnly,
+      takesOver: !!take_over,
+    };
     return this.#session.inSnapshot(async (query) => ({
       publication: await readPublication(query, this.publication),
       entries: await readCatalog(query, wanted),

@@ -23,7 +23,9 @@ type Untyped = Omit<Definition, 'columns'> & { columns: Omit<Attribute, keyof Re
 const TABLE_NAMES = `
   SELECT c.oid, n.nspname AS schema, c.relname AS name
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-  WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't'
+  WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
+    AND CASE WHEN EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND NOT pubviaroot)
+      THEN c.relkind = 'r' ELSE NOT c.relispartition END
     AND n.nspname NOT IN ('pg_catalog', 'information_schema')`;
 
 const identityIndex = (table: string): string => `
@@ -55,6 +57,8 @@ const ENTRIES = `
     json_build_object('oid', c.oid::int8, 'database', current_database(), 'schema', n.nspname, 'name', c.relname,
       'identity', c.relreplident, 'width', c.relnatts, 'partitioned', c.relkind = 'p',
       'key', coalesce((SELECT (i.indkey::int2[])[0:i.indnkeyatts - 1] ${identityIndex('c')}), '{}'),
+      'declaredKey', (SELECT (i.indkey::int2[])[0:i.indnkeyatts - 1] FROM pg_index i JOIN pg_class x ON x.oid = indexrelid
+        WHERE indrelid = c.oid AND indisunique AND indexprs IS NULL ORDER BY indisprimary DESC, x.relname LIMIT 1),
       'leaves', coalesce(leaves.list, '[]'), 'membership', coalesce(m.oid::int8, 0),
       'columns', (
         SELECT coalesce(json_agg(json_build_object('number', attnum, 'name', attname, 'typeOid', atttypid::int8,
@@ -84,9 +88,11 @@ const ENTRIES = `
 /** Reads the selected tables. Tailrace's own are among them only for an outbox. */
 export async function readCatalog(
   query: Query,
-  wanted: { selection: Selection; publication: string; ownTables: boolean },
+  wanted: { selection: Selection; publication: string; ownTables: boolean; takesOver?: boolean | undefined },
 ): Promise<Entry[]> {
-  const names = await query<{ oid: number; schema: string; name: string }>(TABLE_NAMES);
+  // Where another tool's publication sends partitions under their own names, its consumers know them as tables.
+  const inherited = wanted.takesOver ? wanted.publication : null;
+  const names = await query<{ oid: number; schema: string; name: string }>(TABLE_NAMES, [inherited]);
   const oids = names
     .filter((table) => (wanted.ownTables || table.schema !== 'tailrace') && wanted.selection.includes(table))
     .map((table) => table.oid);

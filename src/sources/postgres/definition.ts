@@ -12,6 +12,8 @@ export interface Definition {
   readonly identity: ReplicaIdentity;
   /** Column numbers. Empty if there is no key, or only a deferrable one, which need not hold within a transaction. */
   readonly key: readonly number[];
+  /** Those of the primary key or else of the first unique index, whatever the replica identity. */
+  readonly declaredKey?: readonly number[] | null;
   /** The highest column number that it ever had. */
   readonly width: number;
   readonly columns: readonly Attribute[];
@@ -61,6 +63,9 @@ export function tableOf(definition: Definition, selection: Selection): Table {
   const { database, schema, name, identity, leaves } = definition;
   const columns = definition.columns.filter((column) => !isExcluded(definition, column, selection));
   const logsAll = identity === 'f' && !definition.hasNarrowLeaf && leaves.every((leaf) => leaf.identity === 'f');
+  const indexOf = (number: number): number => columns.findIndex((column) => column.number === number);
+  const key = definition.key.map(indexOf);
+  const declaredKey = definition.declaredKey?.map(indexOf) ?? key;
   return {
     dialect: 'postgresql',
     database,
@@ -76,7 +81,8 @@ export function tableOf(definition: Definition, selection: Selection): Table {
       ...(column.default !== null && { default: column.default }),
       generated: column.generated !== '',
     })),
-    key: definition.key.map((number) => columns.findIndex((column) => column.number === number)),
+    key,
+    ...(String(declaredKey) !== String(key) && !declaredKey.includes(-1) && { declaredKey }),
     oldRow: logsAll || definition.key.length === 0 ? 'whole' : 'key',
   };
 }
