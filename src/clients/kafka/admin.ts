@@ -9,7 +9,14 @@ import { TailraceError } from '../../change/error.ts';
 import type { Cluster, Topic } from './cluster.ts';
 import { check, KafkaError, means, patiently } from './error.ts';
 import type { TopicOptions } from './options.ts';
-import { groupBy, nest, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
+import {
+  groupBy,
+  nest,
+  partitionName,
+  type GroupOffset,
+  type PartitionOffset,
+  type TopicPartition,
+} from './partition.ts';
 
 export type TopicConfig = Readonly<Record<string, string>>;
 
@@ -124,7 +131,7 @@ export function groupOffsets(
   cluster: Cluster,
   group: string,
   partitions: readonly TopicPartition[],
-): Promise<PartitionOffset[]> {
+): Promise<GroupOffset[]> {
   const topics = nest(partitions, ({ partition }) => partition).map(({ name, partitions: partitionIndexes }) => ({
     name,
     partitionIndexes,
@@ -137,7 +144,12 @@ export function groupOffsets(
     const found = answer!.topics.flatMap(({ name, partitions: all }) => all.map((entry) => ({ ...entry, name })));
     for (const { errorCode } of [answer!, ...found]) check(errorCode, `read the offsets of group ${group}`);
     return found
-      .map((entry) => ({ topic: entry.name, partition: entry.partitionIndex, offset: Number(entry.committedOffset) }))
+      .map((entry) => ({
+        topic: entry.name,
+        partition: entry.partitionIndex,
+        offset: Number(entry.committedOffset),
+        note: entry.metadata || undefined,
+      }))
       .filter(({ offset }) => offset >= 0);
   });
 }

@@ -41,6 +41,7 @@ const MEANINGS: Readonly<Record<string, Meaning>> = {
   TRANSACTIONAL_ID_AUTHORIZATION_FAILED: ['setup', 'Grant this user Write on that id, or set "fencing: false".'],
   SASL_AUTHENTICATION_FAILED: ['setup', LOGIN],
   INVALID_RECORD: ['rejected', 'A compacted topic takes only records that have a key.'],
+  NON_EMPTY_GROUP: ['busy', 'Stop the processes that run this sink first.'],
   PRODUCER_FENCED: ['fenced'],
 };
 

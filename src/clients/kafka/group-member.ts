@@ -6,9 +6,9 @@ import { Cluster } from './cluster.ts';
 import type { Connection } from './connection.ts';
 import { check, means, patiently } from './error.ts';
 import { readShare, readSubscription, shareOut, STRATEGY, writeSubscription } from './group-protocol.ts';
-import type { Roster, Share } from './group-protocol.ts';
+import type { Deal, Roster, Share } from './group-protocol.ts';
 import type { ConnectionOptions } from './options.ts';
-import { nest, partitionName, type PartitionOffset, type TopicPartition } from './partition.ts';
+import { nest, partitionName, type GroupOffset, type TopicPartition } from './partition.ts';
 
 /** A member's share of the partitions, for one generation of its group. */
 export interface Assignment extends Share {
@@ -18,13 +18,13 @@ export interface Assignment extends Share {
    */
   readonly signal: AbortSignal;
   /** The group's offsets, for those of the partitions that have one. */
-  committed(): Promise<PartitionOffset[]>;
+  committed(): Promise<GroupOffset[]>;
   /** Each offset is that of the next record to read. Throws `fenced` once a newer generation has begun. */
-  commit(offsets: readonly PartitionOffset[]): Promise<void>;
+  commit(offsets: readonly GroupOffset[]): Promise<void>;
 }
 
 /** What the group's leader shares out, asked once every member has given up its last assignment. */
-export type Plan = (roster: Roster) => Promise<Share>;
+export type Plan = (roster: Roster) => Promise<Deal>;
 
 type Identity = [group: string, generation: number, memberId: string, instanceId: null];
 
@@ -162,8 +162,9 @@ export class GroupMember {
     }
   }
 
-  async #commit(identity: Identity, offsets: readonly PartitionOffset[]): Promise<void> {
-    const topics = nest(offsets, ({ partition, offset }) => ({
+  async #commit(identity: Identity, offsets: readonly GroupOffset[]): Promise<void> {
+    const topics = nest(offsets, ({ partition, offset, note }) => ({
+      committedMetadata: note ?? '',
       partitionIndex: partition,
       committedOffset: BigInt(offset),
       committedLeaderEpoch: -1,

@@ -12,6 +12,11 @@ export interface Share {
   readonly note: string;
 }
 
+export interface Deal extends Share {
+  /** All of a topic's partitions go to one member. */
+  readonly wholeTopics?: boolean;
+}
+
 export const STRATEGY = 'roundrobin';
 
 /** Lengths are plain integers here, and structures have no tagged fields. */
@@ -49,13 +54,16 @@ function writeShare({ partitions, note }: Share): Buffer {
 }
 
 /** Deals the partitions in turn to the members that read their topics. */
-export function shareOut({ partitions, note }: Share, roster: Roster): { memberId: string; assignment: Buffer }[] {
+export function shareOut(
+  { partitions, note, wholeTopics }: Deal,
+  roster: Roster,
+): { memberId: string; assignment: Buffer }[] {
   const hands = roster.map((member) => ({ ...member, dealt: [] as TopicPartition[] }));
-  for (const partition of partitions) {
-    const turn = hands.findIndex(({ topics }) => topics.includes(partition.topic));
-    if (turn < 0) continue;
-    hands[turn]!.dealt.push(partition);
-    hands.push(...hands.splice(turn, 1));
+  for (const lot of groupBy(partitions, (partition) => (wholeTopics ? partition.topic : partition)).values()) {
+    const turn = hands.findIndex(({ topics }) => topics.includes(lot[0]!.topic));
+    // A topic that nobody has heard of yet goes to whoever is next.
+    hands[Math.max(turn, 0)]!.dealt.push(...lot);
+    hands.push(...hands.splice(Math.max(turn, 0), 1));
   }
   return hands.map(({ memberId, dealt }) => ({ memberId, assignment: writeShare({ partitions: dealt, note }) }));
 }

@@ -66,7 +66,7 @@ export class PartitionReader {
 
   /** The next stretch, of about a megabyte at most; or nothing, after `maxWaitMs` at most. One call at a time. */
   async poll(): Promise<Fetched | undefined> {
-    const ready = this.#take();
+    const ready = this.take();
     if (ready) return ready;
     let timer: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
@@ -74,17 +74,18 @@ export class PartitionReader {
       if (this.#fetching.size === 0) timer = setTimeout(resolve, this.#options.maxWaitMs);
     });
     clearTimeout(timer);
-    return this.#take();
+    return this.take();
   }
 
   /** Fails a `poll` that is waiting. */
-  close(): void {
-    this.#failure ??= new TailraceError('unavailable', 'The Kafka reader was closed.');
+  close(reason: unknown = new TailraceError('unavailable', 'The Kafka reader was closed.')): void {
+    this.#failure ??= reason;
     this.#cluster.close();
     this.#wake?.();
   }
 
-  #take(): Fetched | undefined {
+  /** The next stretch, if it has already arrived. */
+  take(): Fetched | undefined {
     if (this.#failure) throw this.#failure;
     this.#arrived = this.#arrived.filter(({ feed, batches }) => batches.length > 0 && this.#isCurrent(feed));
     this.#fetchAhead();

@@ -7,6 +7,11 @@ export interface PartitionOffset extends TopicPartition {
   readonly offset: number;
 }
 
+export interface GroupOffset extends PartitionOffset {
+  /** Any short text that the group keeps with it. */
+  readonly note?: string | undefined;
+}
+
 /** As Kafka's own tools write it. */
 export function partitionName({ topic, partition }: TopicPartition): string {
   return `${topic}-${partition}`;

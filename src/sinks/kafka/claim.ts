@@ -1,21 +1,20 @@
 import type { Change } from '../../change/change.ts';
 import { hasCode, TailraceError } from '../../change/error.ts';
-import { keepsKey, whyOutdated } from '../../change/layout-change.ts';
+import { whyOutdated } from '../../change/layout-change.ts';
 import type { Logger } from '../../change/logger.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import type { Table } from '../../change/table.ts';
 import { forgets } from '../../clients/kafka/admin.ts';
 import type { Cluster } from '../../clients/kafka/cluster.ts';
 import type { Producer } from '../../clients/kafka/producer.ts';
-import type { SchemaHistory } from '../../clients/kafka/schema-history.ts';
+import { spellsKeysAlike, type SchemaHistory } from '../../clients/kafka/schema-history.ts';
 import type { TopicWriter } from '../../clients/kafka/topic-writer.ts';
 import { Literal } from '../../formats/byte-writer.ts';
-import { createDecoder } from '../../formats/messages/decoder.ts';
 import { createEncoder } from '../../formats/messages/encoder.ts';
-import { jsonFormat } from '../../formats/messages/json-format.ts';
 import type { Encoder } from '../../formats/messages/message.ts';
 import { isCompacted, type ChangeTopics } from './change-topics.ts';
 import type { CheckpointTopic, Ownership } from './checkpoint-topic.ts';
+import type { Encoding } from './encoding.ts';
 import type { Options } from './options.ts';
 import { BatchOutlet } from './outlet.ts';
 import { openScan, readBack } from './read-back.ts';
@@ -28,6 +27,7 @@ export interface ClaimParts {
   readonly producer: Producer;
   readonly store: CheckpointTopic;
   readonly ownership: Ownership;
+  readonly encoding: Encoding;
   readonly topics: ChangeTopics;
   readonly history: SchemaHistory | undefined;
 }
@@ -50,23 +50,37 @@ export class KafkaClaim implements Claim {
   constructor(parts: ClaimParts) {
     this.#parts = parts;
     this.atomic = parts.options.delivery === 'exactly-once';
-    this.#encoder = createEncoder(parts.prefix, parts.options, undefined, parts.log);
+    this.#encoder = createEncoder(parts.prefix, parts.options, parts.encoding.format, parts.log);
     if (!parts.options.debezium) this.readBack = (table) => this.#readBack(table);
     const { heartbeatMs } = this.#encoder;
     if (heartbeatMs) this.#heartbeats = setInterval(() => this.#beat(), heartbeatMs);
   }
 
   async prepare(table: Table, previous: Table | undefined): Promise<Target> {
-    const { options, topics, history, producer } = this.#parts;
+    const { options, topics, history, producer, encoding } = this.#parts;
     await this.#turn;
     if (options.debezium) return this.#prepareAsDebezium(table);
     const topic = this.#encoder.topicOf(table)!;
     const writer = await topics.openFor(table, topic);
-    const version = await history?.versionOf(producer, topic, table, previous);
+    const last = history?.lastFor(writer, previous);
+    const contents = {
+      table,
+      avro: await encoding.register(table, topic, previous ?? last?.table),
+      exactlyOnce: this.atomic,
+      visible: options.await_visible,
+    };
+    const earlier = last ?? (previous && { table: previous });
+    if (earlier?.table.key.length && !spellsKeysAlike(earlier, contents)) await this.#buryKeys(writer);
+    const version = (await history?.define(producer, writer, contents, last))?.version;
     this.#outlet.route(topic, { writer, version: version ? new Literal(String(version)) : undefined });
-    if (previous?.key.length && !keepsKey(previous, table)) await this.#buryKeys(writer);
     return {
-      identity: writer.topic.id,
+      // Records from before the history began, or in another format, are no use to its readers.
+      identity: [
+        writer.topic.id,
+        history?.definitions.get(topic)![0]!.writtenAt,
+        options.format,
+        contents.avro?.key,
+      ].join(' '),
       empty: writer.outflows.every(({ offset }) => offset === 0),
       truncates: !isCompacted(writer, table),
       forgetful: forgets(writer.config),
@@ -110,13 +124,13 @@ export class KafkaClaim implements Claim {
   }
 
   async *#readBack(table: Table): AsyncGenerator<readonly Change[]> {
-    const { options, prefix, cluster, topics } = this.#parts;
+    const { options, cluster, topics, history, encoding } = this.#parts;
     const topic = this.#encoder.topicOf(table)!;
     const writer = await topics.open(topic);
     yield* readBack(await openScan(options, cluster, writer), {
       table,
-      decoder: createDecoder(table, { lenient: true }),
-      serializer: jsonFormat(prefix)(table, topic),
+      decoder: encoding.decoder(table, history?.definitions.get(topic) ?? []),
+      serializer: encoding.format(table, topic),
       truncates: !isCompacted(writer, table),
     });
   }

@@ -5,24 +5,19 @@ import { LOG_LANE } from '../../change/source.ts';
 import { Cluster } from '../../clients/kafka/cluster.ts';
 import { Producer } from '../../clients/kafka/producer.ts';
 import { SchemaHistory } from '../../clients/kafka/schema-history.ts';
+import type { SchemaRegistry } from '../../clients/schema-registry.ts';
 import { ChangeTopics, PARTITIONS } from './change-topics.ts';
 import { CheckpointTopic } from './checkpoint-topic.ts';
 import { KafkaClaim } from './claim.ts';
+import { avroEncoding, jsonEncoding } from './encoding.ts';
 import type { Options } from './options.ts';
 
 export function createSink(options: Options, context: FlowContext): Sink {
+  refuseContradictions(options);
   const isAtomic = options.delivery === 'exactly-once';
-  if (isAtomic && !options.fencing) {
-    throw new TailraceError(
-      'config',
-      'Exactly-once delivery needs a transactional id, which "fencing: false" forgoes.',
-      {
-        remedy: 'Remove one of the two.',
-      },
-    );
-  }
   const prefix = options.topic_prefix ?? context.name;
   const cluster = new Cluster(options);
+  let registry: SchemaRegistry | undefined;
   const store = new CheckpointTopic(cluster, options, context);
 
   async function claim(lanes: readonly string[]): Promise<Claim> {
@@ -31,6 +26,11 @@ export function createSink(options: Options, context: FlowContext): Sink {
         remedy: 'Feed it from the database, or mirror the topics.',
       });
     }
+    if (options.schema_registry) {
+      const { SchemaRegistry } = await import('../../clients/schema-registry.ts');
+      registry ??= new SchemaRegistry(options.schema_registry);
+    }
+    const encoding = registry ? avroEncoding(prefix, registry) : jsonEncoding(prefix);
     const producer = await Producer.open({
       ...options,
       transactionalId: options.fencing ? `${context.name}.tailrace-${context.sinkName}` : undefined,
@@ -42,7 +42,7 @@ export function createSink(options: Options, context: FlowContext): Sink {
       await history?.ledger.catchUp();
       const parts = { options, cluster, producer, ownership, log: context.log };
       const topics = new ChangeTopics(parts, await store.read(PARTITIONS));
-      return new KafkaClaim({ ...parts, prefix, store, topics, history });
+      return new KafkaClaim({ ...parts, prefix, store, topics, history, encoding });
     } catch (error) {
       producer.close();
       throw error;
@@ -53,10 +53,26 @@ export function createSink(options: Options, context: FlowContext): Sink {
     holds: 'events',
     unsent: 'reread',
     acceptsKeyless: true,
-    needsVisible: false,
+    needsVisible: options.await_visible,
     ...(options.debezium?.transactions && { seesCommits: true }),
     store,
     claim,
-    close: async () => cluster.close(),
+    async close() {
+      cluster.close();
+      await registry?.close();
+    },
   };
+}
+
+function refuseContradictions({ delivery, fencing, format, schema_registry, schema_history, debezium }: Options): void {
+  const isAvro = format === 'avro';
+  const contradiction = [
+    delivery === 'exactly-once' &&
+      !fencing &&
+      '"delivery: exactly-once" needs the transactional id that "fencing: false" forgoes.',
+    isAvro !== Boolean(schema_registry) && '"format: avro" and "schema_registry" go together.',
+    isAvro && !schema_history && '"format: avro" needs "schema_history", to read its own topics back.',
+    isAvro && debezium && '"format: avro" cannot be combined with "debezium", whose encodings are JSON.',
+  ].find((reason) => typeof reason === 'string');
+  if (contradiction) throw new TailraceError('config', contradiction);
 }

@@ -19,6 +19,15 @@ export const options = z.strictObject({
     .boolean()
     .default(true)
     .describe("Whether to publish tables' definitions, which a Kafka source needs"),
+  schema_registry: z
+    .strictObject({
+      url: z.url({ protocol: /^https?$/ }).describe('With any user and password'),
+      ca_file: z.string().optional().describe('A PEM file of the certificate authorities to trust'),
+    })
+    .optional()
+    .describe("For Avro: a registry with Confluent's API"),
+  format: z.enum(['json', 'avro']).default('json').describe('How keys and values are written'),
+  await_visible: z.boolean().default(false).describe('Send a change only once queries on the source see it'),
   delivery: z
     .enum(['at-least-once', 'exactly-once'])
     .default('at-least-once')

@@ -1,0 +1,41 @@
+import { expect } from 'vitest';
+import { eventually, postgresDatabase } from '../support/index.ts';
+import { appOf, keepRunning, shop } from './shop.ts';
+
+/** A database that is sent to Kafka, and a config that takes it from there to a replica. */
+export async function relayed(schema: string, sink: object = {}, brokers?: string[]) {
+  const upstream = await shop(schema, sink, brokers);
+  const replica = await postgresDatabase();
+  const [first, ...others] = upstream.brokers;
+  const source = { url: `kafka://${first}`, ...(others.length > 0 && { brokers: others }) };
+  const configWith = (copy: object = {}, more: object = {}) => ({
+    name: upstream.name,
+    source: { ...source, ...more },
+    sinks: { copy: { type: 'postgres', url: replica.url, ...copy } },
+  });
+  const downstream = appOf(configWith());
+  const expectEqual = async (query = 'select * from items order by 1') =>
+    expect(await replica.sql(query)).toEqual(await upstream.db.sql(query));
+  return {
+    ...upstream,
+    replica,
+    downstream,
+    configWith,
+    expectEqual,
+    /** Runs each half in turn. */
+    async relayOnce(query?: string) {
+      await upstream.runOnce();
+      await downstream.run({ once: true });
+      await expectEqual(query);
+    },
+    async startUpstream() {
+      keepRunning(upstream.app);
+      await eventually(() => upstream.app.wait());
+    },
+    async arrived(query?: string) {
+      await upstream.app.wait();
+      await downstream.wait();
+      await expectEqual(query);
+    },
+  };
+}
