@@ -23,16 +23,16 @@ export async function relayed(schema: string, sink: object = {}, brokers?: strin
     configWith,
     expectEqual,
     /** Runs each half in turn. */
-    async relayOnce(query?: string) {
+    relayOnce: async (query?: string) => {
       await upstream.runOnce();
       await downstream.run({ once: true });
       await expectEqual(query);
     },
-    async startUpstream() {
+    startUpstream: async () => {
       keepRunning(upstream.app);
       await eventually(() => upstream.app.wait());
     },
-    async arrived(query?: string) {
+    arrived: async (query?: string) => {
       await upstream.app.wait();
       await downstream.wait();
       await expectEqual(query);

@@ -5,7 +5,7 @@ import { eventually, foldByKey, startTailrace, tailrace } from '../support/index
 import { keepRunning, shop } from './shop.ts';
 
 const ITEMS = `create table items (id int primary key, title text); insert into items values (1, 'a'), (2, 'b');`;
-const opOf = ({ value }: { value: string | null }) => (value === null ? 'tombstone' : JSON.parse(value).op);
+const opOf = ({ value }: { value: string | null }): string => (value === null ? 'tombstone' : JSON.parse(value).op);
 
 test('gives each table a topic, compacted if it has a key, and follows a delete with a tombstone', async () => {
   const { db, cluster, topic, runOnce, records } = await shop(
@@ -91,7 +91,7 @@ test.each(['at-least-once', 'exactly-once'])(
     await db.sql(`insert into items values (3, 'c')`);
     await db.sql('alter table items drop constraint items_pkey, add primary key (title)');
     await runOnce();
-    expect([...foldByKey(await records('items')).keys()].sort()).toEqual(
+    expect([...foldByKey(await records('items')).keys()].map(String).sort()).toEqual(
       ['a', 'b', 'c'].map((title) => `{"title":"${title}"}`),
     );
     expect((await app.verify()).out).toMatchObject({ equal: true });

@@ -11,12 +11,12 @@ export function operatorOf(brokers: string[]) {
   const find = async (name: string) => (await cluster.topics([name])).get(name);
   return {
     cluster,
-    async deleteTopic(name: string) {
+    deleteTopic: async (name: string) => {
       const id = (await find(name))?.id;
       await cluster.ask(deleteTopicsV6.api, [{ name }], 30_000);
       await eventually(async () => (await find(name))?.id !== id);
     },
-    async growTopic(name: string, count: number) {
+    growTopic: async (name: string, count: number) => {
       const topics = [{ name, count, assignments: null }];
       await cluster.ask(createPartitionsV3.api, topics, 30_000, false);
       await eventually(async () => (await find(name))?.leaders.length === count);
