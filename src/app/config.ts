@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { regularExpressionIn } from '../change/selection.ts';
 import * as outbox from '../outbox/options.ts';
+import { kafkaOptions } from '../sources/kafka/options.ts';
 import * as clickhouse from '../sinks/clickhouse/options.ts';
 import * as custom from '../sinks/custom/options.ts';
 import * as elasticsearch from '../sinks/elasticsearch/options.ts';
@@ -59,6 +60,7 @@ export const source = z.strictObject({
     })
     .describe('postgres://, mysql://, or kafka:// to read the change topics under "name".'),
   ...patterns,
+  ...kafkaOptions.shape,
   slot: z
     .string()
     .regex(/^[a-z\d_]{1,63}$/, 'may have lower-case letters, digits and "_" only')

@@ -30,10 +30,14 @@ export function contextOf(
 export async function createFlow(config: CheckedConfig, name: string, sink: SinkConfig, log: Logger): Promise<Flow> {
   const context = contextOf(config, name, sink, log);
   const { createSource } = await loadSource(config.source.url);
+  const target = await createSink(sink, context);
   return new Flow({
     name,
-    source: createSource({ ...config.source, messages: config.source.messages && sink.type === 'kafka' }, context),
-    sink: await createSink(sink, context),
+    source: createSource(
+      { ...config.source, messages: config.source.messages && sink.type === 'kafka', sink: target },
+      context,
+    ),
+    sink: target,
     log: context.log,
     copy: sink.copy,
     takesOver: config.source.take_over,

@@ -19,6 +19,7 @@ export interface Source {
   retainedBytes?(): Promise<number | undefined>;
   /** Returns a position after all that is committed now. Whoever reads this source will yield a marker at or after it. */
   mark(): Promise<Positions>;
+  /** Throws `undecodable` if only a lane that has stopped at a record is short of `goal`. */
   reached(at: Positions, goal: Positions): boolean;
   /** A database's views. The caller closes them. */
   views?(): Views;

@@ -115,7 +115,10 @@ export class Flow {
         const loops = [intake.settleMarkers(), serveRequests(session, fail), ...backfill.map((loop) => loop(session))];
         if (!once) loops.push(sendHeartbeats(session));
         // Its mark also answers whoever marked before the slot was ready, or before the last owner died.
-        const caughtUp = session.catchUp();
+        const caughtUp = session.catchUp().catch((error: unknown) => {
+          // A lane that is stopped has said so, and the others go on.
+          if (once || !hasCode(error, 'undecodable')) throw error;
+        });
         for (const loop of [...loops, caughtUp]) loop.catch(fail);
         await Promise.race([...(once ? [caughtUp] : []), aborted(stopping, session.signal)]);
       }

@@ -111,7 +111,8 @@ export class Intake {
   /** A sink that must carry every event cannot make up for a gap, so it takes a person to accept one. */
   async #acceptGap(gap: TailraceError): Promise<void> {
     const { name, sink, copy, log } = this.#session.options;
-    const mendsItself = copy === 'when_needed' || (copy === 'auto' && sink.holds !== 'events');
+    const canMend = sink.holds === 'nothing' || (sink.holds === 'rows' && this.#session.reader.database !== undefined);
+    const mendsItself = copy === 'when_needed' || (copy === 'auto' && canMend);
     if (mendsItself || (await backfillIsAskedFor(sink.store))) return log.warn({}, gap.message);
     throw new TailraceError('gap', gap.message, {
       remedy: gap.remedy ?? `To go on without them, from the tables as they are now, run "tailrace backfill ${name}".`,

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { copyTransaction, stateChange } from '../change/change.ts';
 import { TailraceError } from '../change/error.ts';
+import { keepsKey } from '../change/layout-change.ts';
 import type { Staleness, TableNews } from '../change/source.ts';
 import { qualifiedName } from '../change/table.ts';
 import type { TableRecord } from './checkpoint.ts';
@@ -50,6 +52,8 @@ export async function applyNews(
     // What is read under the old layout, up to the moment that it changes, must not be sent after the sink has moved on.
     if (known) known.preparing = previous !== table;
     const target = await session.delivery.alone(() => session.claim.prepare(table, previous));
+    const wasEmptied = target.empty && identity !== target.identity && isDeepStrictEqual(previous, table);
+    if (wasEmptied && !session.reader.database && sink.holds === 'rows' && start.kind === 'resume') throw emptied(name);
     const tracked = known ?? new TrackedTable(table, target, record);
     if (tracked.preparing) tracked.spoil();
     tracked.preparing = false;
@@ -62,6 +66,9 @@ export async function applyNews(
     // Progress that was saved without a position cannot be trusted.
     else if (start.kind === 'first') mend(session, tracked, 'first', FIRST_COPY);
     else if (!previous) mend(session, tracked, 'change', FIRST_COPY);
+    // Behind Kafka, the sink that writes the topics sends the rows again where a new layout needs that.
+    else if (!session.reader.database && !isDeepStrictEqual(previous, table) && keepsKey(previous, table))
+      tracked.stale = undefined;
     else if (target.stale) mend(session, tracked, 'change', { reason: target.stale, remedy: 'copy' });
     else if (identity !== target.identity) mend(session, tracked, 'replaced', REPLACED);
     else if (news.stale) mend(session, tracked, 'change', news.stale);
@@ -71,6 +78,16 @@ export async function applyNews(
 
 const FIRST_COPY: Staleness = { reason: 'it is new to this sink', remedy: 'copy' };
 const REPLACED: Staleness = { reason: 'its target was replaced', remedy: 'copy' };
+
+function emptied(table: string): TailraceError {
+  return new TailraceError(
+    'gap',
+    `The sink has lost its rows of ${table}, and there is no database to copy them from.`,
+    {
+      remedy: 'Give the sink a new name, to fill it from the topics again.',
+    },
+  );
+}
 
 function drop(session: Session, { table }: TableNews, tracked: TrackedTable | undefined): void {
   const name = qualifiedName(table);
