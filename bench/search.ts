@@ -7,6 +7,7 @@ import type { Bench, Suite } from './shared/bench.ts';
 import { OrdersChecksum, ordersSchema } from './shared/orders.ts';
 import { benchPostgres, type BenchDatabase } from './shared/postgres.ts';
 import { runTailraceOnce, startTailrace } from './shared/tailrace.ts';
+import { meter } from './shared/usage.ts';
 
 const ROWS = 300_000;
 const LOADER_CONNECTIONS = 4;
@@ -34,13 +35,15 @@ export default {
 
 async function throughput(bench: Bench, db: BenchDatabase, search: BenchSearch, backlog: Backlog) {
   const rows = bench.rows(ROWS);
-  // The first turn warms the server up. The engines then alternate, so that a slow spell falls on all of them.
-  const turns = ['loader', ...Array.from({ length: bench.runs }, () => bench.engines).flat()].map((engine) => {
-    const name = uniqueName('bench');
-    const indexes = { [name]: engine === 'view' ? VIEW : { table: 'orders' } };
-    const sinks = { out: { type: 'elasticsearch', url: search.url, indexes } };
-    return { engine, name, config: { name, source: { url: db.url }, sinks } };
-  });
+  // The first round warms the server up. The engines then alternate, so that a slow spell falls on all of them.
+  const turns = Array.from({ length: bench.runs + 1 }, () => bench.engines)
+    .flat()
+    .map((engine) => {
+      const name = uniqueName('bench');
+      const indexes = { [name]: engine === 'view' ? VIEW : { table: 'orders' } };
+      const sinks = { out: { type: 'elasticsearch', url: search.url, indexes } };
+      return { engine, name, config: { name, source: { url: db.url }, sinks } };
+    });
   await backlog.before(db, rows);
   // The loader too gets an index that Tailrace has mapped and filled.
   for (const { config } of turns) await runTailraceOnce(bench, config);
@@ -48,22 +51,23 @@ async function throughput(bench: Bench, db: BenchDatabase, search: BenchSearch, 
   const [table, bodies] = [await OrdersChecksum.of(db), await bulkBodies(db, rows)];
 
   const rates: Record<string, number> = {};
-  for (const turn of turns) {
-    const { engine, name, config } = turn;
+  for (const [turn, { engine, name, config }] of turns.entries()) {
+    const serverUsage = meter(search.pid);
     const before = await search.operations(name);
     const running = engine === 'loader' ? undefined : startTailrace(bench, config);
     const [rate] = await Promise.all([
       arrivalRate(async () => (await search.operations(name)) - before, rows, { pollMs: 50, ...running }),
       running ?? load(search, name, [...bodies]),
     ]);
-    const usage = running?.usage();
+    const [usage, server] = [running?.usage(), serverUsage()];
     await running?.stop();
     if (running) (await search.checksum(name)).assertEqual(table);
     await search.drop(name);
-    if (turn === turns[0]) continue;
+    if (turn < bench.engines.length) continue;
 
     rates[engine] = rate;
     bench.record({ name: backlog.title, unit: 'rows/s', target: { atLeast: 0.85, of: 'loader' } }, engine, rate);
+    bench.record({ name: `${backlog.title}: server's CPU`, unit: 'µs/row' }, engine, (server.cpuSeconds * 1e6) / rows);
     if (usage) bench.record({ name: `${backlog.title}: CPU`, unit: 'µs/row' }, engine, (usage.cpuSeconds * 1e6) / rows);
     if (engine === 'view' && rates.tailrace) {
       const measure = { name: `${backlog.title}: view-fed`, unit: 'x plain', target: { atLeast: 0.5 } };

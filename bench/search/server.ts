@@ -7,7 +7,7 @@ export type BenchSearch = Awaited<ReturnType<typeof benchSearch>>;
 
 /** One OpenSearch node, and the means to watch its indexes. */
 export async function benchSearch(bench: Bench) {
-  const { url } = await bench.own(startOpenSearch({ jvm: ['-Xms2g', '-Xmx2g'] }));
+  const { url, pid } = await bench.own(startOpenSearch({ jvm: ['-Xms2g', '-Xmx2g'] }));
 
   async function call(method: string, path: string, content?: object) {
     const body = Buffer.isBuffer(content) ? content : JSON.stringify(content);
@@ -19,6 +19,7 @@ export async function benchSearch(bench: Bench) {
 
   return {
     url,
+    pid,
     call,
     /** How many documents an index has been told to write or delete. Asking does not refresh it. */
     async operations(index: string): Promise<number> {

@@ -25,8 +25,9 @@ interface Feed {
   destinations: readonly Destination[];
 }
 
-interface Statistics {
-  readonly _all: { readonly primaries: { store: { size_in_bytes: number } } };
+interface Size {
+  readonly docs: { readonly count: number };
+  readonly store: { readonly size_in_bytes: number };
 }
 
 /** On disk, where documents are compressed. */
@@ -102,9 +103,8 @@ export class SearchClaim implements Claim {
   async *readBack(table: Table): AsyncIterable<readonly Change[]> {
     const { documents, destinations } = this.#feedOf(table);
     const { alias } = destinations[0]!;
-    const count = await this.#count(alias);
-    const { _all } = await this.#cluster.call<Statistics>('GET', `${pathOf(alias)}/_stats/store`);
-    const size = Math.max(1, Math.floor((count * PAGE_BYTES) / (_all.primaries.store.size_in_bytes || 1)));
+    const { docs, store } = await this.#measure(alias);
+    const size = Math.max(1, Math.floor((docs.count * PAGE_BYTES) / (store.size_in_bytes || 1)));
     const transaction = copyTransaction();
     for await (const rows of scroll(this.#cluster, alias, { body: {}, size, readHit: documents.readHit })) {
       yield rows.map((row, ordinal) => stateChange('read', table, row, transaction, ordinal));
@@ -142,7 +142,7 @@ export class SearchClaim implements Claim {
     this.#feeds.set(name, feed);
     this.#layouts.set(table, feed);
     const { alias, uuid } = destinations[0]!;
-    return { identity: uuid, empty: (await this.#count(alias)) === 0, truncates: false };
+    return { identity: uuid, empty: (await this.#measure(alias)).docs.count === 0, truncates: false };
   }
 
   async #attach({ name, settings }: Index, documents: Documents, outgoing: boolean): Promise<Destination> {
@@ -152,9 +152,11 @@ export class SearchClaim implements Claim {
     return { alias, uuid, documents, outgoing };
   }
 
-  async #count(alias: string): Promise<number> {
-    await this.#cluster.call('POST', `${pathOf(alias)}/_refresh`);
-    return (await this.#cluster.call<{ count: number }>('GET', `${pathOf(alias)}/_count`)).count;
+  /** Unlike a search, this does not make an idle index start refreshing itself every second. */
+  async #measure(alias: string): Promise<Size> {
+    const path = pathOf(alias);
+    await this.#cluster.call('POST', `${path}/_refresh`);
+    return (await this.#cluster.call<{ _all: { primaries: Size } }>('GET', `${path}/_stats/docs,store`))._all.primaries;
   }
 
   #indexOf(table: Table): [name: string, options: Partial<IndexOptions>] {
