@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { eventually, postgresDatabase, tailrace } from '../support/index.ts';
+import { sharedMariadb } from '../servers/mariadb.ts';
+import { eventually, type MysqlDatabase, mysqlDatabase, postgresDatabase, tailrace } from '../support/index.ts';
 import { appOf, running } from './running.ts';
 import { searchServer } from './search-server.ts';
 
@@ -30,7 +31,13 @@ const FEED = {
 
 const postgres = () => postgresDatabase(`${SCHEMA}; alter table reviews replica identity full`);
 
-async function shop(database = postgres, sink: object = {}, feed: object = FEED) {
+const mysql = () => mysqlDatabase(SCHEMA);
+
+async function shop(
+  database: () => Promise<Pick<MysqlDatabase, 'url' | 'sql'>> = postgres,
+  sink: object = {},
+  feed: object = FEED,
+) {
   const [db, server] = await Promise.all([database(), searchServer()]);
   const { name } = server;
   const config = {
@@ -53,7 +60,10 @@ async function shop(database = postgres, sink: object = {}, feed: object = FEED)
   return { ...server, sql: db.sql, config, expectEqual, insertProducts };
 }
 
-describe.each([['PostgreSQL', postgres]] as const)('an index that a view on %s feeds', (_, database) => {
+describe.each([
+  ['PostgreSQL', postgres],
+  ['MySQL', mysql],
+] as const)('an index that a view on %s feeds', (_, database) => {
   test('follows its rows, their parents and their children', async () => {
     const { sql, config, expectEqual, indexes, name } = await shop(database);
     const { arrived } = await running(config);
@@ -125,6 +135,30 @@ describe.each([['PostgreSQL', postgres]] as const)('an index that a view on %s f
     expect(out!.tables).toMatchObject([{ stale: 1, surplus: 1, missing: 0 }]);
     await expectEqual();
   });
+});
+
+test('children that MariaDB aggregates are embedded, and follow a cascade that its log leaves out', async () => {
+  const mariadb = async () =>
+    mysqlDatabase(
+      `create table users (id int primary key);
+       create table posts (slug varchar(20) primary key);
+       create table likes (id int primary key, slug varchar(20), user_id int references users (id) on delete cascade);
+       insert into users values (1), (2); insert into posts values ('a''b');
+       insert into likes values (1, 'a''b', 1), (2, 'a''b', 2);
+       create view post_search as select slug,
+         (select json_arrayagg(json_object('user', user_id)) from likes where likes.slug = posts.slug) as likes from posts`,
+      await sharedMariadb(),
+    );
+  const follows = { posts: 'slug', likes: { by: 'slug' } };
+  const feed = { view: 'post_search', key: 'slug', follows, embed_json: ['likes'] };
+  const { sql, config, search, name } = await shop(mariadb, {}, feed);
+  const { arrived } = await running(config);
+  expect(await search(name, { term: { 'likes.user': 1 } })).toEqual([
+    { slug: "a'b", likes: [{ user: 1 }, { user: 2 }] },
+  ]);
+  await sql('delete from users where id = 1');
+  await arrived();
+  expect(await search(name)).toEqual([{ slug: "a'b", likes: [{ user: 2 }] }]);
 });
 
 test('a row that leaves the view while its chunk is being read is not copied', async () => {
