@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { cleanUp } from './clean-up.ts';
 
@@ -19,10 +19,15 @@ export async function faultyProxy(target: string | (() => string)) {
   const links = new Set<Link>();
   const stalled = new Set<Direction>();
   let refusing = false;
+  const traffic = new EventEmitter<{ bytes: [count: number] }>().setMaxListeners(0);
 
   const forward = (link: Link, direction: Direction, to: Socket) => {
     const from = link[direction].setNoDelay();
-    from.on('data', (bytes) => link.abandoned || to.write(bytes) || from.pause());
+    from.on('data', (bytes) => {
+      if (link.abandoned) return;
+      if (!to.write(bytes)) from.pause();
+      traffic.emit('bytes', bytes.length);
+    });
     to.on('drain', () => stalled.has(direction) || from.resume());
     from.on('error', () => {}).on('close', () => link.abandoned || to.end());
     if (stalled.has(direction)) from.pause();
@@ -50,6 +55,8 @@ export async function faultyProxy(target: string | (() => string)) {
     get url() {
       return Object.assign(targetUrl(), { host: `127.0.0.1:${port}` }).href;
     },
+    /** Tells of each piece that it passes on, in either direction. */
+    traffic,
     cut,
     /** An outage: cuts, and resets new connections until `heal`. */
     refuse() {
