@@ -86,6 +86,9 @@ export const POSTGRES = {
     create table outbox (id uuid primary key, aggregatetype text not null, aggregateid text not null, type text not null,
       payload jsonb, at timestamp, part int);
     create table "odd-name" ("1 d" numeric(6,2), day date, u uuid, primary key ("1 d", day, u));
+    create table indexed (id int primary key, code text not null unique, n int);
+    alter table indexed replica identity using index indexed_code_key;
+    create table no_primary (b int unique, a int unique); alter table no_primary replica identity full;
     create table whole (id serial primary key, n int, big text); alter table whole replica identity full;
     alter table whole alter big set storage external;
     alter table keyless replica identity full;
@@ -100,6 +103,8 @@ export const POSTGRES = {
     `select pg_logical_emit_message(true, 'outbox', ${quoted(loggedEvent)})`,
     `insert into "odd-name" values (1.5, '2024-01-02', md5('')::uuid); update "odd-name" set "1 d" = 2`,
     `insert into whole values (1, 1, repeat('x', 9000)); update whole set n = 1; update whole set n = 2`,
+    `insert into indexed values (1, 'a', 1); update indexed set n = 2; update indexed set code = 'b'; delete from indexed`,
+    'insert into no_primary values (1, 1); update no_primary set a = 2; update no_primary set b = 2; delete from no_primary',
     insertDefaults(2),
     'delete from defaults where id = 1',
     `select pg_logical_emit_message(true, 'audit', 'in a transaction')`,

@@ -42,7 +42,7 @@ export class TableData {
         },
       );
     });
-    this.keyColumns = chosen.length > 0 ? [...new Set(chosen)] : table.key;
+    this.keyColumns = chosen.length > 0 ? [...new Set(chosen)] : (table.declaredKey ?? table.key);
   }
 
   schemaName(suffix: string): string {
