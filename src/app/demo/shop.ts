@@ -8,6 +8,8 @@ export const SHOP_SCHEMA = `
     status text not null default 'new',
     placed_at timestamptz not null default now()
   );
+  create table receipts (order_id bigint primary key, sent_to text not null);
+  alter table orders replica identity full;
   insert into products values (1, 'Coffee beans', 18.50, 100), (2, 'Kettle', 64.00, 20), (3, 'Filters', 4.25, 500);`;
 
 /** One transaction of the shop, and the row that shows its effect. */
@@ -25,8 +27,8 @@ export function bulkOrders(count: number): string {
           from generate_series(1, ${count}) n join products on id = n % 3 + 1`;
 }
 
-function sale(product: number, quantity: number): string {
-  return `update products set stock = stock - ${quantity} where id = ${product};
+export function sale(product: number, quantity: number): string {
+  return `update products set stock = case when stock < ${quantity} then 200 else stock end - ${quantity} where id = ${product};
           insert into orders (product_id, quantity, total)
           select id, ${quantity}, price * ${quantity} from products where id = ${product}`;
 }
