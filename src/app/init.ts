@@ -22,6 +22,8 @@ export async function init(
   file: string,
 ): Promise<{ tables: number; leftOut: number; variables: string[] }> {
   const config = checkConfig({ name: 'init', source: { url } }, () => 'init');
+  if (url.startsWith('kafka:'))
+    throw new TailraceError('usage', 'init reads a database: give it a postgres:// or mysql:// URL.');
   const { listTables } = await loadExaminer(url);
   const candidates = await listTables(config.source, contextOf(config, 'init', undefined, silentLogger));
   const ready = candidates.filter(({ faults }) => faults.length === 0);

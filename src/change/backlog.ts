@@ -19,6 +19,10 @@ export interface Backlog {
   readonly lost?: boolean | undefined;
   /** An open transaction that keeps the log from being freed. */
   readonly blocker?: (Obstacle & { readonly seconds: number | undefined }) | undefined;
+  /** Where lanes come and go, those that there are now. */
+  readonly lanes?: readonly string[] | undefined;
+  /** Why a lane has stopped, while the others go on. */
+  readonly halt?: Obstacle | undefined;
   /** Why the source holds changes back. */
   readonly obstacle?: Obstacle | undefined;
 }

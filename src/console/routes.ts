@@ -24,7 +24,7 @@ export interface Overview {
   readonly source: string;
   readonly ok: boolean;
   readonly flows: readonly FlowReport[];
-  readonly outbox: (OutboxReport & { readonly sent: number }) | undefined;
+  readonly outbox: (OutboxReport & { readonly sent: number | undefined }) | undefined;
   readonly tail: readonly TailEntry[];
 }
 
@@ -80,7 +80,7 @@ async function overview(monitor: Monitor, tail: string | undefined): Promise<Ove
     source: `${protocol}//${host}${pathname}`,
     ok,
     flows,
-    outbox: outbox && { ...outbox, sent: monitor.outboxSent() },
+    outbox: outbox && { ...outbox, sent: monitor.config.outbox && monitor.outboxSent() },
     tail: monitor.tail(tail),
   };
 }

@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
+import { sharedKafka } from '../servers/kafka.ts';
 import { startPostgres } from '../servers/postgres.ts';
 import { eventually, faultyProxy, owned, startTailrace, tailrace } from '../support/index.ts';
-import { ORDERS, replicaScene, sideBySide, statusOf } from './scene.ts';
+import { doctorOf, ORDERS, replicaScene, sideBySide, statusOf } from './scene.ts';
 
 const messagesOf = (obstacles: { message: string }[]) => obstacles.map(({ message }) => message).join('\n');
 
@@ -62,6 +63,25 @@ sideBySide({
     expect(sink.notes[0].remedy).toContain(`pg_terminate_backend(${pid})`);
     expect(sink.retainedBytes).toBeGreaterThan(2e6);
     expect(JSON.stringify(sink)).not.toContain('hunter2');
+  },
+
+  async 'behind Kafka it counts messages, and doctor checks the topics'() {
+    const { config, order, arrived } = await replicaScene();
+    const { url, brokers } = await sharedKafka();
+    const upstream = { ...config, sinks: { events: { type: 'kafka', brokers } } };
+    const downstream = { ...config, source: { url } };
+    expect((await doctorOf(downstream)).faults).toContain('no change topics');
+    await tailrace(['run', '--once'], upstream);
+    expect(await doctorOf(downstream)).toMatchObject({ code: 0 });
+    const run = startTailrace(['run'], downstream);
+    await arrived('first');
+    expect(await statusOf(downstream)).toMatchObject({ code: 0, sink: { state: 'streaming', lagEntries: 0 } });
+    await run.stop();
+    await order('second');
+    await tailrace(['run', '--once'], upstream);
+    await eventually(async () =>
+      expect(await statusOf(downstream)).toMatchObject({ code: 1, sink: { lagEntries: 1 } }),
+    );
   },
 
   async "it gives a stopped sink's own error"() {

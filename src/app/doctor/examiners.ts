@@ -9,13 +9,18 @@ import type { SinkConfig } from '../config.ts';
 /** The calls of a source that only look. */
 export interface SourceExaminer {
   readonly examineServer: (options: Options, contexts: readonly FlowContext[]) => Examination;
-  readonly examineFlow: (options: Options, context: FlowContext, unsent: Sink['unsent']) => Examination;
+  readonly examineFlow: (
+    options: Options,
+    context: FlowContext,
+    sink: Pick<Sink, 'unsent' | 'needsVisible'>,
+  ) => Examination;
   readonly listTables: (options: Options, context: FlowContext) => Promise<Candidate[]>;
   readonly createGauge: (options: Options, context: FlowContext) => BacklogGauge;
 }
 
 export async function loadExaminer(url: string): Promise<SourceExaminer> {
   if (url.startsWith('postgres')) return import('../../sources/postgres/doctor.ts');
+  if (url.startsWith('kafka:')) return import('../../sources/kafka/doctor.ts');
   return import('../../sources/mysql/doctor.ts');
 }
 

@@ -44,7 +44,10 @@ export async function doctor(config: CheckedConfig): Promise<Diagnosis[]> {
   } else if (Object.keys(config.sinks).length === 0 && !server.failed) {
     const source = await loadExaminer(config.source.url);
     const flow = await news(
-      source.examineFlow(config.source, contextOf(config, 'any', undefined, silentLogger), 'keep'),
+      source.examineFlow(config.source, contextOf(config, 'any', undefined, silentLogger), {
+        unsent: 'keep',
+        needsVisible: false,
+      }),
     );
     diagnoses.push({ subject: 'sinks', findings: [...flow, warning('The config has no sinks yet.')] });
   }
@@ -91,7 +94,7 @@ async function* examineFlow(
         'Give it a primary key, or leave it out.',
       );
   }
-  yield* source.examineFlow(config.source, context, sink.unsent);
+  yield* source.examineFlow(config.source, context, sink);
 }
 
 async function* examineTarget(options: SinkConfig, context: FlowContext, tables: readonly Table[]): Examination {

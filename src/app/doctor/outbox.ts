@@ -91,7 +91,10 @@ async function aggregatesIn(table: OutboxTable): Promise<string[]> {
 }
 
 async function* examineLog(url: string, context: FlowContext): Examination {
-  yield* (await loadExaminer(url)).examineFlow({ url, insertsOnly: true }, context, 'keep');
+  yield* (await loadExaminer(url)).examineFlow({ url, insertsOnly: true }, context, {
+    unsent: 'keep',
+    needsVisible: false,
+  });
 }
 
 /** The topics that exist, and those that the table's rows will need. */

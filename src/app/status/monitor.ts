@@ -169,6 +169,6 @@ async function askAboutSink(watched: Watched): Promise<void> {
   watched.stamp = stamp;
 }
 
-function isFlowing({ flow, movedAt }: Watched): boolean {
-  return flow.state !== 'stopped' && performance.now() - movedAt < STALL_MS;
+function isFlowing({ flow, status, movedAt }: Watched): boolean {
+  return flow.state !== 'stopped' && !status?.halt && performance.now() - movedAt < STALL_MS;
 }

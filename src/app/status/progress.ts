@@ -25,8 +25,8 @@ export interface CopyStatus {
 /** How a sink stands by its own checkpoint. */
 export interface Progress {
   readonly positions: Positions;
-  /** Absent before the first run. */
-  readonly lagSeconds: number | undefined;
+  /** In seconds, by lane. */
+  readonly lags: ReadonlyMap<string, number>;
   /** Changes whenever changes or a heartbeat have arrived. */
   readonly stamp: string;
   readonly tables: number;
@@ -43,10 +43,10 @@ export async function readProgress(store: CheckpointStore): Promise<Progress> {
   const verification = await readRecord<Verification>(store, LAST_VERIFICATION);
   const heartbeats = await readRecords<Heartbeat>(store, HEARTBEATS);
   const lanes = await readRecords<LaneRecord>(store, LANES);
-  const lags = [...lanes].map(([name, lane]) => lagOf(lane, heartbeats.get(name), Date.now()));
+  const lags = new Map([...lanes].map(([name, lane]) => [name, lagOf(lane, heartbeats.get(name), Date.now()) / 1000]));
   return {
     positions: positionsOf(lanes, 'position'),
-    lagSeconds: lags.length > 0 ? Math.max(0, ...lags) / 1000 : undefined,
+    lags,
     stamp: JSON.stringify([
       [...heartbeats.values()],
       positionsOf(lanes, 'position'),

@@ -13,7 +13,7 @@ const CAP_ALARM_SHARE = 0.75;
 const UNCAPPED_ALARM_BYTES = 10e9;
 const PASSING_ERRORS = ['unavailable', 'busy', 'fenced'];
 
-export interface SinkStatus extends Omit<Backlog, 'blocker' | 'obstacle'> {
+export interface SinkStatus extends Omit<Backlog, 'blocker' | 'obstacle' | 'lanes'> {
   readonly name: string;
   readonly type: string;
   readonly state: 'streaming' | 'copying' | 'lagging' | 'failing' | 'not running' | 'unknown';
@@ -45,15 +45,16 @@ export interface Evidence {
 export function judgeSink(evidence: Evidence): SinkStatus {
   const { name, type, maxLagSeconds } = evidence;
   const progress = evidence.progress.value;
-  const { blocker, obstacle, ...backlog } = evidence.backlog.value ?? { owned: false };
-  const lagSeconds = progress?.lagSeconds;
+  const { blocker, obstacle, lanes, ...backlog } = evidence.backlog.value ?? { owned: false };
+  const lags = [...(progress?.lags ?? [])].flatMap(([lane, lag]) => (lanes?.includes(lane) === false ? [] : [lag]));
+  const lagSeconds = lags.length > 0 ? Math.max(0, ...lags) : undefined;
   const error = evidence.error ?? progress?.error;
   const isLate = (lagSeconds ?? 0) > maxLagSeconds;
   const isAbandoned = evidence.backlog.value?.owned === false;
   const secondsToCap = timeToCap(backlog, lagSeconds, blocker?.seconds);
   const retention = retentionProblem(backlog, secondsToCap, name);
 
-  const problems = [evidence.backlog.failure, evidence.progress.failure];
+  const problems = [evidence.backlog.failure, evidence.progress.failure, backlog.halt];
   const notes: (Obstacle | undefined)[] = [];
   if (isAbandoned) problems.push(nobodyRuns(backlog, !!error || !progress, name));
   if (isLate && backlog.owned) {
@@ -73,7 +74,8 @@ export function judgeSink(evidence: Evidence): SinkStatus {
   return {
     name,
     type,
-    state: error || !progress ? 'failing' : isAbandoned ? 'not running' : backlog.owned ? atWork : 'unknown',
+    state:
+      error || backlog.halt || !progress ? 'failing' : isAbandoned ? 'not running' : backlog.owned ? atWork : 'unknown',
     ...backlog,
     lagSeconds,
     secondsToCap,

@@ -36,7 +36,7 @@ export function flowCard(source: string, { status, role, delivered, history }: F
             .join(' · '),
         ),
         h('div.row', {}, pill(TONES[state], state), role === 'standby' && pill('idle', 'this is a standby')),
-        verification(status),
+        type !== 'redis' && verification(status),
       ),
       figure(
         'Throughput',

@@ -31,6 +31,8 @@ export function outboxCard(
 ): View {
   const { table, relay, relays, sent, pending, oldestAgeMs, groups = [], deadLetters, sagas, problems } = outbox;
   const number = (value: number | undefined): string => (value === undefined ? '–' : count(value));
+  const groupLags = new Map<string, number>();
+  for (const { group, lag } of groups) groupLags.set(group, lag + (groupLags.get(group) ?? 0));
   const search = h('input.push', {
     type: 'search',
     placeholder: 'Find a saga by its id',
@@ -50,23 +52,17 @@ export function outboxCard(
     h(
       'div.figures',
       {},
-      figure('Relayed', count(sent), 'by this process'),
+      sent === undefined
+        ? figure('Relays', number(relays), 'in the application')
+        : figure('Relayed', count(sent), 'by this process'),
       figure(
         'Pending',
         number(pending),
-        oldestAgeMs === undefined ? '' : `oldest ${formatSeconds(oldestAgeMs / 1000)}`,
+        oldestAgeMs === undefined ? 'events' : `for up to ${formatSeconds(oldestAgeMs / 1000)}`,
       ),
-      figure(
-        'Dead letters',
-        number(deadLetters?.parked),
-        deadLetters ? `${deadLetters.retrying} retrying · ${deadLetters.held} held` : '',
-      ),
-      figure(
-        'Sagas under way',
-        number(sagas && sagas.running + sagas.compensating),
-        sagas ? `${sagas.stuck} stuck` : '',
-      ),
-      ...groups.map(({ group, topic, lag }) => figure(`Group ${group}`, count(lag), 'behind', quiet(topic))),
+      figure('Dead letters', number(deadLetters?.parked), `parked · ${number(deadLetters?.retrying)} retrying`),
+      figure('Sagas', number(sagas && sagas.running + sagas.compensating), `under way · ${number(sagas?.stuck)} stuck`),
+      ...Array.from(groupLags, ([group, lag]) => figure(`Group ${group}`, count(lag), 'behind')),
     ),
     h(
       'div.halves',
@@ -74,13 +70,13 @@ export function outboxCard(
       h(
         'div.stack',
         { id: 'letters' },
-        h('div.row', {}, h('h3', {}, 'Dead letters')),
+        h('div.row', {}, h('h3', {}, 'Failed events')),
         ...orNone(troubles?.letters.map((letter) => letterItem(letter, controls))),
       ),
       h(
         'div.stack',
         { id: 'sagas' },
-        h('div.row', {}, h('h3', {}, 'Sagas'), search),
+        h('div.row', {}, h('h3', {}, 'Saga histories'), search),
         ...orNone(troubles?.sagas.map(sagaItem)),
       ),
     ),

@@ -31,7 +31,11 @@ export async function* examineServer(options: Options, contexts: readonly FlowCo
 }
 
 /** What one flow needs: the right to stream, its slot, its publication and its tables. */
-export async function* examineFlow(options: Options, context: FlowContext, unsent: Sink['unsent']): Examination {
+export async function* examineFlow(
+  options: Options,
+  context: FlowContext,
+  { unsent }: Pick<Sink, 'unsent'>,
+): Examination {
   using session = open(options);
   const { query } = session;
   const { server, name, publication, entries, capture } = await survey(session, options, context);
