@@ -4,7 +4,7 @@ import { runProgram } from '../../src/app/demo/install.ts';
 import type { ThrowawayPostgres } from '../../src/app/demo/throwaway-postgres.ts';
 import { ThrowawayServer } from '../../src/app/demo/throwaway-server.ts';
 
-/** A streaming standby on the physical slot `standby`. On 17 and newer, `pg_sync_replication_slots()` works on it. */
+/** A streaming standby on the physical slot `standby`. It copies the primary's failover slots, so it needs 17 or newer. */
 export async function startStandby({ bin, url: primaryUrl }: ThrowawayPostgres) {
   const port = await freePort();
   const server = new ThrowawayServer('standby');
@@ -12,7 +12,7 @@ export async function startStandby({ bin, url: primaryUrl }: ThrowawayPostgres) 
   await server.run(join(bin, 'pg_basebackup'), [`--dbname=${primaryUrl}`, '--pgdata=data', ...flags]);
   await server.start({
     program: join(bin, 'postgres'),
-    args: ['-D', 'data', '-p', String(port), '-c', 'hot_standby_feedback=on', '-c', 'wal_receiver_status_interval=1'],
+    args: ['-D', 'data', '-p', String(port), '-c', 'hot_standby_feedback=on', '-c', 'sync_replication_slots=on'],
     probe: () => runProgram(join(bin, 'pg_isready'), ['--host=127.0.0.1', `--port=${port}`, '--username=postgres']),
     signals: { stop: 'SIGINT', kill: 'SIGQUIT' },
   });
