@@ -31,7 +31,11 @@ export function flowCard(source: string, { status, role, delivered, history }: F
         {},
         h('h2', {}, h('span', {}, `${source} → `), name),
         quiet(
-          [type, tables && `${count(tables)} ${tables === 1 ? 'table' : 'tables'}`, `${count(delivered)} changes`]
+          [
+            type,
+            tables && `${count(tables)} ${tables === 1 ? 'table' : 'tables'}`,
+            `${delivered.toLocaleString('en', { notation: 'compact' })} changes`,
+          ]
             .filter(Boolean)
             .join(' · '),
         ),
