@@ -1,6 +1,6 @@
 // PostgreSQL to Kafka: Tailrace with its defaults, against Debezium tuned and with its defaults.
 import { DEBEZIUM_VERSION } from '../test/servers/debezium.ts';
-import { newestJava } from '../test/servers/java.ts';
+import { newestJava } from '../src/app/demo/java.ts';
 import { KAFKA_VERSION } from '../test/servers/kafka.ts';
 import { startEngines } from './postgres-kafka/engines.ts';
 import { idle, latency } from './postgres-kafka/live.ts';

@@ -20,9 +20,14 @@ export function addSetupCommands(program: Command): void {
   program
     .command('demo')
     .description('run a throwaway shop, end to end')
-    .action(async () => {
+    .option('--kafka', 'add a throwaway Kafka, for the changes and the outbox')
+    .option('--redis', 'add a throwaway Redis, as a cache')
+    .option('--search', 'add a throwaway OpenSearch')
+    .option('--stay', 'keep trading until interrupted, as it does on a terminal')
+    .action(async ({ stay, ...extras }: { stay?: boolean; kafka?: boolean; redis?: boolean; search?: boolean }) => {
       const { runDemo } = await import('../app/demo/index.ts');
-      const pauseMs = process.stdout.isTTY ? 700 : 0;
-      process.exitCode = await runDemo({ main: process.argv[1]!, print: console.log, pauseMs, signal: stopGently() });
+      const isWatched = !!process.stdout.isTTY;
+      const pace = { pauseMs: isWatched ? 700 : 0, stays: stay ?? isWatched, signal: stopGently() };
+      process.exitCode = await runDemo({ main: process.argv[1]!, print: console.log, ...extras, ...pace });
     });
 }

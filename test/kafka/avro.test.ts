@@ -4,7 +4,7 @@ import { runProgram } from '../../src/app/demo/install.ts';
 import { describeTopic, offsetsAt, partitionsOf } from '../../src/clients/kafka/admin.ts';
 import type { Cluster } from '../../src/clients/kafka/cluster.ts';
 import { readRanges } from '../../src/clients/kafka/partition-reader.ts';
-import { LIGHT_JVM, mavenJars, newestJava } from '../servers/java.ts';
+import { LIGHT_JVM, mavenJars, newestJava } from '../../src/app/demo/java.ts';
 import { startRegistry } from '../servers/registry.ts';
 import { owned, temporaryFolder } from '../support/index.ts';
 import { relayed } from './relayed.ts';

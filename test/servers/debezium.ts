@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { freePort } from '../../src/app/demo/free-port.ts';
 import { ThrowawayServer } from '../../src/app/demo/throwaway-server.ts';
 import { eventually } from '../support/eventually.ts';
-import { mavenJars, propertiesFile } from './java.ts';
+import { mavenJars, propertiesFile } from '../../src/app/demo/java.ts';
 import { kafkaJava } from './kafka.ts';
 
 export const DEBEZIUM_VERSION = '3.7.1.Final';

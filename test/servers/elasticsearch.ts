@@ -1,7 +1,7 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { cached, requireProgram, runProgram } from '../../src/app/demo/install.ts';
-import { installedJavas, maven } from './java.ts';
-import { type SearchOptions, startSearchNode } from './search-node.ts';
+import { installedJavas, maven } from '../../src/app/demo/java.ts';
+import { type SearchOptions, startSearchNode } from '../../src/app/demo/throwaway-search.ts';
 import { sharedUrl } from './shared.ts';
 
 const DEFAULT_VERSION = '8.17.0';

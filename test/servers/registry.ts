@@ -2,7 +2,7 @@ import { mkdir, readdir } from 'node:fs/promises';
 import { freePort } from '../../src/app/demo/free-port.ts';
 import { cached, runProgram } from '../../src/app/demo/install.ts';
 import { ThrowawayServer } from '../../src/app/demo/throwaway-server.ts';
-import { installedJavas, LIGHT_JVM, maven } from './java.ts';
+import { installedJavas, LIGHT_JVM, maven } from '../../src/app/demo/java.ts';
 
 const VERSION = '2.3.1.Final';
 
