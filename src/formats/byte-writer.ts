@@ -3,20 +3,23 @@ const KEPT_CAPACITY = 4 << 20;
 /** Room past every reservation, so that a copy may write whole words. */
 const SLACK = 8;
 /** Past this length one native copy is quicker than a loop. */
-const LOOP_LIMIT = 128;
+const LOOP_LIMIT = 48;
 const ZERO = 0x30;
 
 /** Bytes that are written again and again, such as a member's name, in the form that is quickest to copy. */
 export class Literal {
   readonly bytes: Buffer;
   readonly length: number;
-  readonly words: Int32Array;
+  /** Eight bytes to each. Empty if it is too long for a loop, or if one is a NaN, whose bits a copy may change. */
+  readonly words: Float64Array;
 
   constructor(content: string | Uint8Array) {
     this.bytes = Buffer.from(content);
     this.length = this.bytes.length;
-    const padded = Buffer.concat([this.bytes, Buffer.alloc(3)]);
-    this.words = Int32Array.from({ length: (this.length + 3) >> 2 }, (_, word) => padded.readInt32LE(4 * word));
+    const count = this.length > LOOP_LIMIT ? 0 : Math.ceil(this.length / 8);
+    const padded = Buffer.concat([this.bytes], 8 * count);
+    const words = Float64Array.from({ length: count }, (_, word) => padded.readDoubleLE(8 * word));
+    this.words = words.some(Number.isNaN) ? new Float64Array() : words;
   }
 }
 
@@ -60,9 +63,16 @@ export class ByteWriter {
   literal({ bytes, words, length }: Literal): void {
     this.reserve(length);
     const { view, length: at } = this;
-    if (length > 40) this.bytes.set(bytes, at);
-    else for (let word = 0; word < words.length; word++) view.setInt32(at + 4 * word, words[word]!, true);
+    if (8 * words.length < length) this.bytes.set(bytes, at);
+    for (let word = 0; word < words.length; word++) view.setFloat64(at + 8 * word, words[word]!, true);
     this.length = at + length;
+  }
+
+  /** Copies all of `source`, and is quicker than `copy` if that is long. */
+  whole(source: Uint8Array): void {
+    this.reserve(source.length);
+    this.bytes.set(source, this.length);
+    this.length += source.length;
   }
 
   copy(source: Uint8Array, start: number = 0, end: number = source.length): void {
@@ -70,13 +80,13 @@ export class ByteWriter {
     const { bytes } = this;
     let at = this.length;
     this.length += end - start;
-    if (end - start > 48) bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
+    if (end - start > LOOP_LIMIT) bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
     else while (start < end) bytes[at++] = source[start++]!;
   }
 
   /** Copies the first `count` bytes of another writer. */
   append(other: ByteWriter, count: number = other.length): void {
-    if (count > LOOP_LIMIT) return this.copy(other.bytes, 0, count);
+    if (count > 4 * LOOP_LIMIT) return this.copy(other.bytes, 0, count);
     this.reserve(count);
     const { view, length: at } = this;
     const source = other.view;

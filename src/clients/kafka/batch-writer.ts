@@ -1,9 +1,7 @@
 import { crc32c } from '@node-rs/crc32';
-import { compressionsAlgorithms } from '@platformatic/kafka';
 import { ByteWriter, type Literal } from '../../formats/byte-writer.ts';
 import { ATTRIBUTES, BATCH, MAGIC } from './batch-layout.ts';
-
-const { lz4, none } = compressionsAlgorithms;
+import { LZ4, lz4Frame } from './lz4.ts';
 
 /** Below this, compressing takes longer than sending what it would save. */
 const COMPRESS_FROM = 4096;
@@ -12,6 +10,7 @@ const LONG_GUESS = 2;
 const SHORT_GUESS = 1;
 const NULL_LENGTH = -1;
 const NOWHERE = -1;
+const NO_HEADER = Buffer.alloc(BATCH.records);
 
 /** Builds one record batch in place. A record is `begin`, its value, any headers, and `end`. */
 export class BatchWriter {
@@ -77,15 +76,13 @@ export class BatchWriter {
   /** Returns the batch, lacking only its `stamp`, and starts an empty one. */
   seal(): Buffer {
     const plain = this.#out.bytes.subarray(BATCH.records, this.size);
-    const packed = plain.length < COMPRESS_FROM ? plain : lz4.compressSync(plain);
-    const records = packed.length < plain.length ? packed : plain;
-    const batch = Buffer.allocUnsafe(BATCH.records + records.length);
-    batch.set(records, BATCH.records);
+    const frame = plain.length < COMPRESS_FROM ? undefined : lz4Frame(plain);
+    const batch = Buffer.concat([NO_HEADER, ...(frame ?? [plain])]);
     batch.writeBigInt64BE(0n, BATCH.baseOffset);
     batch.writeInt32BE(batch.length - BATCH.leaderEpoch, BATCH.length);
     batch.writeInt32BE(-1, BATCH.leaderEpoch);
     batch[BATCH.magic] = MAGIC;
-    batch.writeInt16BE(records === plain ? none.bitmask : lz4.bitmask, BATCH.attributes);
+    batch.writeInt16BE(frame ? LZ4 : 0, BATCH.attributes);
     batch.writeInt32BE(this.count - 1, BATCH.lastOffsetDelta);
     batch.writeBigInt64BE(BigInt(this.#firstTime), BATCH.firstTime);
     batch.writeBigInt64BE(BigInt(this.#maxTime), BATCH.maxTime);
@@ -151,7 +148,7 @@ export class BatchWriter {
 /** Zigzag, as in Protocol Buffers. Returns where it ends. */
 function putVarint(bytes: Buffer, at: number, value: number): number {
   let rest = value < 0 ? -2 * value - 1 : 2 * value;
-  for (; rest > 127; rest = Math.floor(rest / 128)) bytes[at++] = (rest & 127) | 128;
+  for (; rest > 127; rest = rest < 2 ** 30 ? rest >> 7 : Math.floor(rest / 128)) bytes[at++] = (rest & 127) | 128;
   bytes[at] = rest;
   return at + 1;
 }

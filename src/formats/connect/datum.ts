@@ -1,3 +1,4 @@
+import type { Transaction } from '../../change/change.ts';
 import { Literal, type ByteWriter } from '../byte-writer.ts';
 import type { ValueWriter } from '../json/write-value.ts';
 import type { Event } from '../messages/message.ts';
@@ -51,7 +52,47 @@ export function struct(schema: Omit<Schema, 'type'>, members: Iterable<readonly 
   };
 }
 
+const steadyWriters = new WeakSet<EventWriter>();
+
+/** Marks a writer whose bytes depend on nothing but the event's transaction and its `now`. */
+export function steady(write: EventWriter): EventWriter {
+  steadyWriters.add(write);
+  return write;
+}
+
+const isSteady = (piece: Piece): boolean =>
+  typeof piece === 'string' || (typeof piece === 'function' && steadyWriters.has(piece));
+
+/** Most of an envelope is the same throughout a transaction, so each such stretch becomes one copy. */
 export function compile(pieces: readonly Piece[]): EventWriter {
+  const merged: Piece[] = [];
+  for (let start = 0, end = 0; start < pieces.length; start = ++end) {
+    while (end < pieces.length && isSteady(pieces[end]!)) end++;
+    const stretch = pieces.slice(start, end);
+    if (stretch.every((piece) => typeof piece === 'string')) merged.push(...stretch);
+    else merged.push(remembered(inSequence(stretch)));
+    merged.push(...pieces.slice(end, end + 1));
+  }
+  return inSequence(merged);
+}
+
+/** Keeps the bytes from a transaction's second event on, so that transactions of one row pay nothing for it. */
+function remembered(write: EventWriter): EventWriter {
+  let transaction: Transaction | undefined;
+  let now = 0;
+  let kept: Buffer | undefined;
+  return (out, event) => {
+    const repeats = event.change.transaction === transaction && event.now === now;
+    if (repeats && kept) return out.whole(kept);
+    const start = out.length;
+    write(out, event);
+    kept = repeats ? Buffer.from(out.bytes.subarray(start, out.length)) : undefined;
+    transaction = event.change.transaction;
+    now = event.now;
+  };
+}
+
+function inSequence(pieces: readonly Piece[]): EventWriter {
   const steps: { lead: Literal; writer: EventWriter | undefined; cell: CellPiece | undefined }[] = [];
   let text = '';
   for (const piece of pieces) {

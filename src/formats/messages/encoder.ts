@@ -3,8 +3,9 @@ import { changesKey } from '../../change/key.ts';
 import { silentLogger, type Logger } from '../../change/logger.ts';
 import type { Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
-import { DOT, MINUS } from '../ascii.ts';
+import { DOT } from '../ascii.ts';
 import { ByteWriter, Literal } from '../byte-writer.ts';
+import { compile, steady } from '../connect/datum.ts';
 import { DebeziumEncoder } from '../debezium/encoder.ts';
 import type { RowWriter } from '../json/write-row.ts';
 import { jsonFormat, plainKeyWriter } from './json-format.ts';
@@ -18,8 +19,8 @@ import {
   type Outlet,
   type Serializer,
 } from './message.ts';
-import { commitTime } from './numeral.ts';
 import type { MessageOptions } from './options.ts';
+import { writeCommitMicros } from './source-block.ts';
 import { topicName } from './topic.ts';
 
 const ID = new Literal(HEADERS.id);
@@ -66,7 +67,7 @@ export function createEncoder(
     const value = outlet.begin(plan.topic, isKeyed ? key : undefined, !isTombstone);
     if (!isTombstone) plan.serializer.value(value, event);
     if (other) plan.writeLink(outlet.header(after ? OLD_KEY : NEW_KEY, true), other);
-    writeId(outlet.header(ID, true), change, part);
+    writeId(outlet.header(ID, true), event, part);
     if (after) writeGaps(outlet, change, after);
     outlet.end(change);
     if (event.op === 'd' && part === 0 && isKeyed && options.tombstones) send(outlet, plan, event, 1, other);
@@ -91,13 +92,17 @@ export function createEncoder(
   };
 }
 
+const writeIdStem = compile([
+  steady((out, { change }) => out.ascii(change.transaction.commit)),
+  '-',
+  writeCommitMicros,
+  '-',
+]);
+
 /** Writes `eventId(change)`, and for all but a change's first message, the part. */
-function writeId(out: ByteWriter, { transaction, ordinal }: Change, part: number): void {
-  out.ascii(transaction.commit);
-  out.byte(MINUS);
-  commitTime.write(out, transaction.time);
-  out.byte(MINUS);
-  out.integer(ordinal);
+function writeId(out: ByteWriter, event: Event, part: number): void {
+  writeIdStem(out, event);
+  out.integer(event.change.ordinal);
   if (part === 0) return;
   out.byte(DOT);
   out.integer(part);

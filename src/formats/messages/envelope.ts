@@ -1,4 +1,4 @@
-import { constant, datum, struct, type Datum, type EventWriter } from '../connect/datum.ts';
+import { constant, datum, steady, struct, type Datum, type EventWriter } from '../connect/datum.ts';
 import { fieldsOf, optional } from '../connect/schema.ts';
 import type { Op } from './message.ts';
 import { Numeral } from './numeral.ts';
@@ -17,7 +17,7 @@ export const NO_TRANSACTION: Datum = constant(
 );
 
 const clock = new Numeral();
-export const writeNow: EventWriter = (out, { now }) => clock.write(out, now);
+export const writeNow: EventWriter = steady((out, { now }) => clock.write(out, now));
 
 export function envelope(
   name: string,

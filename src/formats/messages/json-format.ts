@@ -1,10 +1,12 @@
 import type { Table } from '../../change/table.ts';
-import { compile, datum, type Datum, type EventWriter } from '../connect/datum.ts';
+import { compile, constant, datum, type Datum, type EventWriter } from '../connect/datum.ts';
 import { plainMembers, rowWriter, type RowWriter } from '../json/write-row.ts';
 import { NULL_TEXT } from '../json/write-value.ts';
 import { envelope, NO_TRANSACTION } from './envelope.ts';
 import type { Format, Op } from './message.ts';
 import { sourceBlock } from './source-block.ts';
+
+const NO_IMAGE = constant({ type: 'struct' }, null);
 
 /** Debezium's key and envelope, with plain values and no embedded schemas. `name` is the topic prefix. */
 export function jsonFormat(name: string): Format {
@@ -16,17 +18,20 @@ export function jsonFormat(name: string): Format {
         if (row) writeRow(out, row);
         else out.literal(NULL_TEXT);
       });
-    const writers = new Map<Op, EventWriter>();
+    const writers: Partial<Record<Op, EventWriter>> = {};
     const plan = (op: Op): EventWriter => {
       const source = sourceBlock(name, table, op === 'r' ? 'true' : 'false');
-      const parts = { before: image('before'), after: image('after'), source, transaction: NO_TRANSACTION };
-      const writer = compile(envelope(topic, op, parts).json);
-      writers.set(op, writer);
-      return writer;
+      const parts = {
+        before: op === 'u' || op === 'd' ? image('before') : NO_IMAGE,
+        after: image('after'),
+        source,
+        transaction: NO_TRANSACTION,
+      };
+      return compile(envelope(topic, op, parts).json);
     };
     return {
       key: plainKeyWriter(table),
-      value: (out, event) => (writers.get(event.op) ?? plan(event.op))(out, event),
+      value: (out, event) => (writers[event.op] ??= plan(event.op))(out, event),
     };
   };
 }

@@ -24,6 +24,3 @@ export class Numeral {
     return this.#digits;
   }
 }
-
-/** The time of the commit being encoded, which the `source` block and the event id share. */
-export const commitTime: Numeral = new Numeral();

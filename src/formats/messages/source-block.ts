@@ -1,11 +1,11 @@
 import type { Table } from '../../change/table.ts';
 import { QUOTE } from '../ascii.ts';
 import { Literal, type ByteWriter } from '../byte-writer.ts';
-import { constant, datum, struct, type Datum, type EventWriter } from '../connect/datum.ts';
+import { constant, datum, steady, struct, type Datum, type EventWriter } from '../connect/datum.ts';
 import { logical, optional, type Schema } from '../connect/schema.ts';
 import { writeText } from '../json/write-string.ts';
 import { NULL_TEXT } from '../json/write-value.ts';
-import { commitTime, Numeral } from './numeral.ts';
+import { Numeral } from './numeral.ts';
 
 /** What `source.version` says: the Debezium release whose layout this is, and who wrote it. */
 export const SOURCE_VERSION = '3.7.1.Tailrace';
@@ -22,14 +22,19 @@ const SNAPSHOT: Schema = {
 };
 
 const position = new Numeral();
+const commitTime = new Numeral();
 const writeOffset: EventWriter = (out, { change }) => position.write(out, change.offset);
-const writeMicros: EventWriter = (out, { change }) => commitTime.write(out, change.transaction.time);
-export const writeCommitMillis: EventWriter = (out, { change }) => commitTime.writeMillis(out, change.transaction.time);
+export const writeCommitMicros: EventWriter = steady((out, { change }) =>
+  commitTime.write(out, change.transaction.time),
+);
+export const writeCommitMillis: EventWriter = steady((out, { change }) =>
+  commitTime.writeMillis(out, change.transaction.time),
+);
 
-const writeNanos: EventWriter = (out, { change: { transaction } }) => {
+const writeNanos = steady((out, { change: { transaction } }) => {
   commitTime.write(out, transaction.time);
   if (transaction.time !== 0) out.ascii('000');
-};
+});
 
 /** The envelope's `source`. `name` is the topic prefix. */
 export function sourceBlock(name: string, table: Table, snapshot: 'true' | 'false' | null): Datum {
@@ -44,7 +49,7 @@ export function sourceBlock(name: string, table: Table, snapshot: 'true' | 'fals
     sequence: isPostgres
       ? datum(optional(STRING), '"[', writePreviousCommit, ',\\"', writeOffset, '\\"]"')
       : constant(optional(STRING), null),
-    ts_us: datum(optional(INT64), writeMicros),
+    ts_us: datum(optional(INT64), writeCommitMicros),
     ts_ns: datum(optional(INT64), writeNanos),
     ...(isPostgres ? postgresFields(table) : binlogFields(table)),
   };
@@ -53,26 +58,35 @@ export function sourceBlock(name: string, table: Table, snapshot: 'true' | 'fals
 
 const ESCAPED_QUOTE = new Literal('\\"');
 
-const writePreviousCommit: EventWriter = (out, { change: { transaction } }) => {
+const writePreviousCommit = steady((out, { change: { transaction } }) => {
   if (transaction.previous === undefined) return out.literal(NULL_TEXT);
   out.literal(ESCAPED_QUOTE);
   out.ascii(transaction.previous);
   out.literal(ESCAPED_QUOTE);
-};
+});
 
 function postgresFields(table: Table): Record<string, Datum> {
   return {
     schema: constant(STRING, table.schema),
     // Logical messages come in a table with no schema.
     table: constant(STRING, table.schema && table.name),
-    txId: datum(optional(INT64), (out, { change }) => out.ascii(change.transaction.id || 'null')),
+    txId: datum(
+      optional(INT64),
+      steady((out, { change }) => out.ascii(change.transaction.id || 'null')),
+    ),
     lsn: datum(optional(INT64), writeOffset),
     xmin: constant(optional(INT64), null),
-    origin: datum(optional(STRING), (out, { change: { transaction } }) => {
-      if (transaction.origin) writeText(out, transaction.origin.name);
-      else out.literal(NULL_TEXT);
-    }),
-    origin_lsn: datum(optional(INT64), (out, { change }) => out.ascii(change.transaction.origin?.lsn ?? 'null')),
+    origin: datum(
+      optional(STRING),
+      steady((out, { change: { transaction } }) => {
+        if (transaction.origin) writeText(out, transaction.origin.name);
+        else out.literal(NULL_TEXT);
+      }),
+    ),
+    origin_lsn: datum(
+      optional(INT64),
+      steady((out, { change }) => out.ascii(change.transaction.origin?.lsn ?? 'null')),
+    ),
   };
 }
 
@@ -80,19 +94,31 @@ function binlogFields(table: Table): Record<string, Datum> {
   let file = { name: '', json: new Literal('""') };
   return {
     table: constant(optional(STRING), table.name),
-    server_id: datum(INT64, (out, { change }) => out.integer(change.transaction.binlog?.serverId ?? 0)),
-    gtid: datum(optional(STRING), (out, { change }) => writeGtid(out, change.transaction.id)),
-    file: datum(STRING, (out, { change }) => {
-      const name = change.transaction.binlog?.file ?? '';
-      if (name !== file.name) file = { name, json: new Literal(JSON.stringify(name)) };
-      out.literal(file.json);
-    }),
+    server_id: datum(
+      INT64,
+      steady((out, { change }) => out.integer(change.transaction.binlog?.serverId ?? 0)),
+    ),
+    gtid: datum(
+      optional(STRING),
+      steady((out, { change }) => writeGtid(out, change.transaction.id)),
+    ),
+    file: datum(
+      STRING,
+      steady((out, { change }) => {
+        const name = change.transaction.binlog?.file ?? '';
+        if (name !== file.name) file = { name, json: new Literal(JSON.stringify(name)) };
+        out.literal(file.json);
+      }),
+    ),
     pos: datum(INT64, writeOffset),
     row: datum({ type: 'int32' }, (out, { change }) => out.integer(change.rowInEvent ?? 0)),
-    thread: datum(optional(INT64), (out, { change: { transaction } }) => {
-      if (transaction.binlog?.thread === undefined) out.literal(NULL_TEXT);
-      else out.integer(transaction.binlog.thread);
-    }),
+    thread: datum(
+      optional(INT64),
+      steady((out, { change: { transaction } }) => {
+        if (transaction.binlog?.thread === undefined) out.literal(NULL_TEXT);
+        else out.integer(transaction.binlog.thread);
+      }),
+    ),
     query: constant(optional(STRING), null),
   };
 }
