@@ -18,7 +18,8 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<void>> = {
   'emit-hot': (rig) => emit(rig, 1),
   inbox: (rig) => inbox(rig, 1000),
   'inbox-hot': (rig) => inbox(rig, 1),
-  sagas,
+  sagas: (rig) => sagas(rig, 1),
+  'sagas-batch': (rig) => sagas(rig, 20),
   'old-snapshot': oldSnapshot,
 };
 

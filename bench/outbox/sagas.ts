@@ -17,7 +17,7 @@ const checkout = saga('checkout', { input: Order, id: ({ key, n }) => `${key}-${
   .step('shipping', { do: ({ input }) => Ship(input), timeout: '1h' });
 
 /** An orchestrator and its participants, with a database each, through Kafka. */
-export async function sagas(rig: Rig) {
+export async function sagas(rig: Rig, batch: number) {
   const { bench } = rig;
   const total = bench.rows(3000);
   const orders = await application(rig);
@@ -27,7 +27,7 @@ export async function sagas(rig: Rig) {
   );
   const { to, name } = orders;
   let [started, completed] = [0, 0];
-  const participants = others.box.consumer(`${name}.participants`);
+  const participants = others.box.consumer(`${name}.participants`, { batch });
   for (const step of steps) {
     participants.answer(
       step,
@@ -40,7 +40,7 @@ export async function sagas(rig: Rig) {
     others.box.relay({ to }),
     participants.start(to),
     orders.box
-      .consumer(name)
+      .consumer(name, { batch })
       .orchestrate(checkout, { completed: () => completed++ })
       .start(to),
   ]);
@@ -60,16 +60,19 @@ export async function sagas(rig: Rig) {
     }
   };
   await round();
-  await rounds('Three-step sagas (plain: its inbox rate / 7)');
+  const title = `Three-step sagas${batch > 1 ? `, batch: ${batch}` : ''}`;
+  await rounds(`${title} (plain: its inbox rate / 7)`);
   const stored = bench.rows(1_000_000);
-  await Promise.all([
-    orders.db.sql(`insert into tailrace.sagas (name, id, status, state)
+  if (batch === 1) {
+    await Promise.all([
+      orders.db.sql(`insert into tailrace.sagas (name, id, status, state)
       select name, i % ${KEYS} || '-old' || i, status, state from (select * from tailrace.sagas limit 1) saga, generate_series(1, ${stored}) i`),
-    others.db.sql(
-      `insert into tailrace.saga_steps select left(md5(i::text), 22), 'done', '{"receipt":1}' from generate_series(1, ${stored}) i order by 1`,
-    ),
-  ]);
-  await rounds(`The same, with ${stored.toLocaleString('en')} finished ones stored`);
+      others.db.sql(
+        `insert into tailrace.saga_steps select left(md5(i::text), 22), 'done', '{"receipt":1}' from generate_series(1, ${stored}) i order by 1`,
+      ),
+    ]);
+    await rounds(`${title}, with ${stored.toLocaleString('en')} finished ones stored`);
+  }
 
   await eventually(async () => (await orders.box.sagas.list()).length === 0);
   const [{ sum }] = await others.db.sql('select sum(n)::int from counters');

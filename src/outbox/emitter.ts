@@ -5,6 +5,7 @@ import { isStorable, type Draft, type Headers } from './message.ts';
 import { after, type Soon } from './schema.ts';
 import { isMissingTable } from './sql/error-code.ts';
 import { notMigrated } from './sql/migrate.ts';
+import type { Statement } from './sql/statement.ts';
 import type { Store } from './sql/store.ts';
 import { traceHeaders } from './tracing.ts';
 
@@ -55,18 +56,20 @@ export class Emitter<Tx> {
 
   /** Asks the database too, for those who write before they emit. */
   async proveTransaction(tx: Tx): Promise<void> {
-    await this.#insert(tx, []);
+    if (!this.#store.hasOpen(tx)) await this.#insert(tx, []);
   }
 
-  /** Resolves to the events' ids. */
-  async emit(tx: Tx, events: Events): Promise<string[]> {
+  /** Resolves to the events' ids. A transaction that has written already may send one more write `along`. */
+  async emit(tx: Tx, events: Events, along?: Statement): Promise<string[]> {
     this.requireTransaction(tx);
     const headers = { ...traceHeaders(), ...this.inherited(tx) };
     const write = (): Soon<string[]> => {
-      const drafts = [events].flat().map((event) => this.#draft(event, headers));
+      const drafts = (Array.isArray(events) ? (events as Event[]) : [events as Event]).map((event) =>
+        this.#draft(event, headers),
+      );
       const waits = drafts.some((draft) => draft instanceof Promise);
       // oxlint-disable-next-line typescript/await-thenable
-      return after(waits ? Promise.all(drafts) : (drafts as Draft[]), (ready) => this.#write(tx, ready));
+      return after(waits ? Promise.all(drafts) : (drafts as Draft[]), (ready) => this.#write(tx, ready, along));
     };
     // Calls that overlap keep their order.
     const earlier = this.#underWay.get(tx as object);
@@ -111,18 +114,22 @@ export class Emitter<Tx> {
     });
   }
 
-  async #write(tx: Tx, drafts: Draft[]): Promise<string[]> {
-    if (drafts.length === 0) return [];
-    for (const load of statementLoads(drafts)) await this.#insert(tx, load);
+  async #write(tx: Tx, drafts: Draft[], along: Statement | undefined): Promise<string[]> {
+    if (drafts.length === 0) {
+      if (along) await this.#store.within(tx)(along);
+      return [];
+    }
+    for (const [at, load] of statementLoads(drafts).entries())
+      await this.#insert(tx, load, at === 0 ? along : undefined);
     for (const listener of this.listeners) listener();
     return drafts.map((draft) => draft.id);
   }
 
-  async #insert(tx: Tx, drafts: readonly Draft[]): Promise<void> {
+  async #insert(tx: Tx, drafts: readonly Draft[], along?: Statement): Promise<void> {
     const store = this.#store;
     this.requireTransaction(tx);
     try {
-      if (!(await store.dialect.emit(store.within(tx), store.schema, drafts))) throw noTransaction();
+      if (!(await store.dialect.emit(store.within(tx), store.schema, drafts, along))) throw noTransaction();
     } catch (error) {
       throw isMissingTable(error) ? notMigrated(store, error) : error;
     }

@@ -19,18 +19,22 @@ function fits(numeral: string): boolean {
 
 /** Like `JSON.stringify`, but throws where that would quietly write something else. With `exact`, even for a date. */
 export function stringifyJson(value: unknown, { exact = false }: { exact?: boolean } = {}): string {
-  return JSON.stringify(value ?? null, function (this: Record<string, unknown>, name, converted: unknown) {
-    const item = exact ? this[name] : converted;
-    const lossy =
-      typeof item === 'object'
-        ? item !== null && !Array.isArray(item) && Object.prototype.toString.call(item) !== '[object Object]'
-        : typeof item === 'number'
-          ? !Number.isFinite(item)
-          : item === undefined
-            ? Array.isArray(this)
-            : typeof item !== 'string' && typeof item !== 'boolean';
-    if (!lossy) return converted;
-    const kind = typeof item === 'number' ? item : Object.prototype.toString.call(item).slice(8, -1);
-    throw new Error(`${name || 'the value'}: JSON cannot hold ${kind}`);
-  });
+  // This comes first, as it refuses cycles and BigInts.
+  const json = JSON.stringify(value ?? null);
+  check(value ?? null, 'the value', exact);
+  return json;
+}
+
+function check(value: unknown, name: string | number, exact: boolean): void {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value)) return;
+  if (Array.isArray(value)) return void Array.from(value, (item, at) => check(item, at, exact));
+  const kind = typeof value === 'number' ? value : Object.prototype.toString.call(value).slice(8, -1);
+  const { toJSON } = (value ?? {}) as { toJSON?: () => unknown };
+  if (typeof toJSON === 'function' && !exact) {
+    const converted = toJSON.call(value);
+    if (converted === null) throw new Error(`${name}: JSON cannot hold an invalid ${kind}`);
+    return;
+  }
+  if (kind !== 'Object' || typeof toJSON === 'function') throw new Error(`${name}: JSON cannot hold ${kind}`);
+  for (const [field, item] of Object.entries(value as object)) if (item !== undefined) check(item, field, exact);
 }

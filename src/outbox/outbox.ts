@@ -67,7 +67,7 @@ export class Outbox<Tx> {
 
   /** The data layer's own transaction, for layers that have no such call. */
   transaction<Result>(work: (tx: Tx) => Promise<Result>): Promise<Result> {
-    return this.#store.transaction((tx) => work(tx));
+    return this.#store.transaction(async (tx) => work(tx));
   }
 
   /** Writes events in `tx`: they are sent if it commits, and only then. Resolves to their ids. */

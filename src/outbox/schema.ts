@@ -40,7 +40,8 @@ export function toJson<Output>(
     throw invalid(subject, messageOf(error));
   }
   return after(validate(schema, JSON.parse(json), subject), (value) => {
-    const sent = stringifyJson(declaredPart(JSON.parse(json), value));
+    if (hasJson(value, json)) return { json, value };
+    const sent = JSON.stringify(declaredPart(JSON.parse(json), value));
     if (sent === json) return { json, value };
     // A schema that reshapes its input may need what seems undeclared.
     return after(schema['~standard'].validate(JSON.parse(sent)), (again) => ({
@@ -48,6 +49,14 @@ export function toJson<Output>(
       value,
     }));
   });
+}
+
+function hasJson(value: unknown, json: string): boolean {
+  try {
+    return JSON.stringify(value) === json;
+  } catch {
+    return false;
+  }
 }
 
 /** The input without the fields that the schema drops: a whole database row must not leak through a narrow event. */

@@ -90,7 +90,7 @@ test('a frozen relay’s share is taken over; when it wakes it may repeat, and t
     name: 'zombie',
     outbox: { url: db.url, ...kafka, brokers: [`127.0.0.1:${broker.port}`] },
   });
-  const hasRead = `select count(*) from pg_stat_activity where application_name = 'tailrace' and datname = current_database() and query like '%AS aggregate%' and state = 'idle'`;
+  const hasRead = `select count(*) from pg_stat_activity where application_name = 'tailrace' and datname = current_database() and query like '%AS lines%' and state = 'idle'`;
   await eventually(async () => (await db.value(hasRead)) === '1');
   zombie.freeze();
 

@@ -38,7 +38,7 @@ describe.each(ENGINES)('%s', (engine) => {
   test('text, bytes and headers reach the handler exactly', async () => {
     const { box, emit } = await setUp(engine);
     const Blob = event('blob.stored', { key: null, encode: (bytes: Uint8Array) => bytes, decode: (bytes) => bytes });
-    const awkward = `it's "?" $1 \\ \\' 😀 é \n`;
+    const awkward = `it's "?" $1 \\ \\' 😀 é \n \x1f \x1e`;
     const text = { key: awkward, n: 0.1, note: `${awkward} \0 \ud83d` };
     const bytes = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
     const ids = [...(await emit(Counted(text, { headers: { tenant: awkward } }))), ...(await emit(Blob(bytes)))];

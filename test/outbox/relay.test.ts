@@ -162,7 +162,7 @@ test('under an old snapshot, polls do not walk the rows that were sent', async (
   const watched = outbox({
     ...adapter,
     run: (statement, tx) => (
-      statement.parts.join().includes('AS aggregate') && (poll = statement.parts[0]!),
+      statement.parts.join().includes('AS lines') && (poll = statement.parts[0]!),
       adapter.run(statement, tx)
     ),
   });

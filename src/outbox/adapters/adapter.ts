@@ -6,8 +6,8 @@ export interface Adapter<Tx> {
   readonly dialect: DialectName;
   /** Runs one statement in `tx`, or else by itself. Resolves to its rows as objects, if it has any. */
   run(statement: Statement, tx?: Tx): Promise<unknown[]>;
-  /** Commits if `work` resolves, and rolls back if it throws. */
-  transaction<Result>(work: (tx: Tx) => Promise<Result>): Promise<Result>;
+  /** Commits if `work` resolves, and rolls back if it throws. With `runsFirst`, `work` begins by awaiting `run`. */
+  transaction<Result>(work: (tx: Tx) => Promise<Result>, runsFirst?: boolean): Promise<Result>;
   /** False for what is plainly a pool or a finished transaction. The database has the last word. */
   isTransaction(tx: Tx): boolean;
   /** `transaction` throws if the database answers COMMIT by rolling back. */

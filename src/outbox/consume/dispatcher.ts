@@ -169,7 +169,10 @@ export class Dispatcher<Tx = unknown> {
 
   #transaction(work: (tx: Tx, run: Run) => Promise<void>): Promise<void> {
     return this.#limited(() =>
-      this.#subscription.store.transaction((tx, run) => work(tx, run).catch((error: unknown) => diagnose(error, run))),
+      this.#subscription.store.transaction(
+        (tx, run) => work(tx, run).catch((error: unknown) => diagnose(error, run)),
+        true,
+      ),
     );
   }
 

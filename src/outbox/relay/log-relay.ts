@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Change } from '../../change/change.ts';
 import { hasCode, messageOf } from '../../change/error.ts';
 import type { Batch, Positions, Reader, Source } from '../../change/source.ts';
 import { pause, together } from '../background.ts';
@@ -86,16 +87,15 @@ async function follow(plan: Plan, { source, reader, signal, stopReading, goal }:
     reader.acknowledge(settled);
     [settled, savedAt, sentSinceSave] = [undefined, performance.now(), false];
   };
-  const conveyor = new Conveyor<{ batch: Batch; resumable: boolean }>(plan, signal, {
+  const conveyor = new Conveyor<{ commits: readonly Change[]; positions: Positions | undefined }>(plan, signal, {
     // A commit is in the log before queries see it, and a delete would then miss its rows.
     async before(tags) {
-      const changes = tags.flatMap(({ batch }) => batch.changes);
+      const changes = tags.flatMap(({ commits }) => commits);
       if (changes.length > 0) await database.awaitVisible(changes);
       sentSinceSave ||= changes.length > 0;
     },
     async after(tags) {
-      const { batch, resumable } = tags.at(-1)!;
-      if (resumable) settled = batch.positions;
+      settled = tags.at(-1)!.positions;
       if (performance.now() - savedAt >= (sentSinceSave ? SAVE_MS : IDLE_SAVE_MS)) await save();
     },
   });
@@ -116,7 +116,8 @@ async function follow(plan: Plan, { source, reader, signal, stopReading, goal }:
         entries = await withoutSent(table, entries);
       }
       if (drainedAt && source.reached(batch.positions, drainedAt)) drainedAt = undefined;
-      await conveyor.add(entries, { batch, resumable: !drainedAt });
+      const commits = batch.changes.filter(({ transaction }, at) => transaction !== batch.changes[at - 1]?.transaction);
+      await conveyor.add(entries, { commits, positions: drainedAt ? undefined : batch.positions });
       if (goal && !drainedAt && source.reached(batch.positions, goal)) break;
     }
   } finally {

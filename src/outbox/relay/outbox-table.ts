@@ -8,6 +8,8 @@ import type { Mapping } from './mapping.ts';
 export const SHARDS = 64;
 const BATCH_BYTES = 32_000_000;
 const PRUNE_ROWS = 2000;
+const TEXT = 't';
+const HEX = 'x';
 
 /** A row of the table. */
 export interface Entry extends Message {
@@ -19,9 +21,6 @@ export interface Page {
   /** Whether more rows may follow. */
   readonly full: boolean;
 }
-
-type Selected = Record<'ref' | 'id' | 'aggregate' | 'type', string> &
-  Record<'key' | 'text' | 'hex' | 'headers' | 'size' | 'place', string | null | undefined>;
 
 /** The statements on an outbox table, ours or the user's. */
 export class OutboxTable {
@@ -72,31 +71,41 @@ export class OutboxTable {
     const rows = Math.min(limit, this.#fitting);
     const text = (column: CatalogColumn): Statement => this.#text(column);
     const measured = payloads.map((column) => (column.kind === 'bytes' ? this.column(column) : text(column)));
-    const size = sql`COALESCE(${join(measured.map((value) => sql`octet_length(${value})`))}, 0)`;
-    // A payload that would not fit if all were as large stays behind, and the page ends before it.
-    const fits = rows === 1 ? raw('true') : sql`${size} <= ${Math.floor(BATCH_BYTES / rows)}`;
-    const columns = [
-      sql`${text(ref)} AS ref, ${text(id)} AS id, ${text(aggregate)} AS aggregate, ${text(type)} AS type`,
-      sql`${text(key)} AS ${raw(dialect.quote('key'))}`,
-      ...payloads.map(
-        (column) => sql`CASE WHEN ${fits} THEN ${text(column)} END AS ${raw(column.kind === 'bytes' ? 'hex' : 'text')}`,
-      ),
-      sql`CASE WHEN NOT ${fits} THEN ${dialect.text(size)} END AS size`,
-      ...(headers ? [sql`${dialect.text(this.column(headers))} AS headers`] : []),
-      ...(this.order === ref ? [] : [sql`${text(this.order)} AS place`]),
-    ];
-    // A bare name in ORDER BY could mean one of the texts above.
-    const order = sql`ORDER BY ${join([...new Set([this.order, ref])].map((column) => sql`event.${this.column(column)}`))}`;
-    const selected = await run<Selected>(sql`
-      SELECT ${join(columns)} FROM (SELECT * FROM ${this.table} event WHERE ${where} ${order} LIMIT ${rows}) event ${order}`);
+    const size = sql`COALESCE(${join(measured.map((value) => sql`octet_length(${value})`))})`;
+    // A letter says what follows. A payload that would not fit if all were as large gives only its size.
+    const forms = payloads.map((column) => {
+      const marked = dialect.concat(raw(column.kind === 'bytes' ? `'${HEX}'` : `'${TEXT}'`), text(column));
+      return sql`WHEN ${this.column(column)} IS NOT NULL THEN ${marked}`;
+    });
+    const tooLarge = rows === 1 ? raw('false') : sql`${size} > ${Math.floor(BATCH_BYTES / rows)}`;
+    const payload = sql`CASE WHEN ${tooLarge} THEN ${dialect.text(size)} ${join(forms, ' ')} END`;
+    const cells = [ref, id, aggregate, key, type]
+      .map(text)
+      .concat(payload, headers ? dialect.text(this.column(headers)) : raw('NULL'));
+    if (this.order !== ref) cells.push(text(this.order));
+    const order = join([...new Set([this.order, ref])].map((column) => sql`event.${this.column(column)}`));
+    const values = await dialect.first(run, rows, cells, sql`${this.table} event WHERE ${where} ORDER BY ${order}`);
 
-    const cut = selected.findIndex((row) => row.size !== null);
-    this.#fitting = cut < 0 ? this.#fitting * 2 : Math.max(1, Math.floor(BATCH_BYTES / Number(selected[cut]!.size)));
-    if (cut === 0) return this.read(where, limit);
-    return {
-      entries: (cut < 0 ? selected : selected.slice(0, cut)).map(entryOf),
-      full: cut > 0 || selected.length === rows,
-    };
+    const entries: Page['entries'][number][] = [];
+    for (let at = 0; at < values.length; at += cells.length) {
+      const marked = values[at + 5] ?? null;
+      if (marked !== null && marked[0] !== TEXT && marked[0] !== HEX) {
+        this.#fitting = Math.max(1, Math.floor(BATCH_BYTES / Number(marked)));
+        return at === 0 ? this.read(where, limit) : { entries, full: true };
+      }
+      entries.push({
+        ref: values[at]!,
+        id: values[at + 1] ?? values[at]!,
+        aggregate: values[at + 2] ?? '',
+        key: values[at + 3] ?? null,
+        type: values[at + 4] ?? '',
+        payload: marked?.[0] === HEX ? Buffer.from(marked.slice(1), 'hex') : (marked?.slice(1) ?? null),
+        headers: parseHeaders(values[at + 6] ?? null),
+        place: values[this.order === ref ? at : at + 7]!,
+      });
+    }
+    this.#fitting *= 2;
+    return { entries, full: entries.length === rows };
   }
 
   /** The broker has these rows. */
@@ -184,17 +193,4 @@ export class OutboxTable {
     const { dialect } = this.store;
     return column.kind === 'bytes' ? dialect.hex(this.column(column)) : dialect.text(this.column(column));
   }
-}
-
-function entryOf({ ref, id, aggregate, key, type, text, hex, headers, place }: Selected): Page['entries'][number] {
-  return {
-    ref,
-    place: place ?? ref,
-    id: id ?? ref,
-    aggregate: aggregate ?? '',
-    key: key ?? null,
-    type: type ?? '',
-    payload: text ?? (typeof hex === 'string' ? Buffer.from(hex, 'hex') : null),
-    headers: parseHeaders(headers ?? null),
-  };
 }

@@ -95,10 +95,8 @@ export class Orchestrator<Tx> {
 
     const wakeAt =
       turn.wakeInMs === undefined ? raw('wake_at') : turn.wakeInMs === null ? raw('NULL') : dialect.now(turn.wakeInMs);
-    await run(
-      sql`UPDATE ${this.#table} SET status = ${state.status}, state = ${json}, wake_at = ${wakeAt} WHERE ${this.#row(id)}`,
-    );
-    await emitter.emit(tx, turn.commands.map(eventOf));
+    const save = sql`UPDATE ${this.#table} SET status = ${state.status}, state = ${json}, wake_at = ${wakeAt} WHERE ${this.#row(id)}`;
+    await emitter.emit(tx, turn.commands.map(eventOf), save);
 
     const last = state.history.at(-1)!;
     const fields = { saga: this.#saga.name, id, step: last.step };

@@ -49,7 +49,7 @@ export class Turn {
 
   /** What steps and hooks see. */
   get view(): never {
-    return structuredClone({ ...this.state.replies, input: this.state.input }) as never;
+    return JSON.parse(JSON.stringify({ ...this.state.replies, input: this.state.input })) as never;
   }
 
   async reply(reply: Reply): Promise<void> {

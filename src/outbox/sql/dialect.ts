@@ -1,5 +1,5 @@
 import type { Draft } from '../message.ts';
-import type { Run, Statement } from './statement.ts';
+import type { Run, Statement, Value } from './statement.ts';
 
 export type DialectName = 'postgresql' | 'mysql';
 
@@ -49,6 +49,7 @@ export interface Dialect {
   /** With `local`, of a time on the clock of a user's table. */
   epochMs(time: Statement, local?: boolean): Statement;
   text(value: Statement): Statement;
+  concat(left: Statement, right: Statement): Statement;
   hex(bytes: Statement): Statement;
   bytes(value: Buffer | null): Statement;
   shard(key: Statement, shards: number): Statement;
@@ -56,6 +57,8 @@ export interface Dialect {
   columns(run: Run, schema: string, table: string): Promise<CatalogColumn[]>;
   /** Where a table that is named without a schema is. */
   defaultSchema(run: Run): Promise<string>;
+  /** The text cells of the first rows of `from`, which ends in ORDER BY, one row after another. */
+  first(run: Run, limit: number, cells: readonly Statement[], from: Statement): Promise<Value[]>;
   /** A value of a column, from the text that was read: hex for bytes. */
   value(column: CatalogColumn, text: string): Statement;
   /** Matches the rows that have these values in their primary key. */
@@ -70,7 +73,7 @@ export interface Dialect {
   writers?(table: string, column: string): Statement;
 
   /** Locks the keys and inserts the events. Resolves to false, with nothing written, outside a transaction. */
-  emit(run: Run, schema: Statement, events: readonly Draft[]): Promise<boolean>;
+  emit(run: Run, schema: Statement, events: readonly Draft[], along?: Statement): Promise<boolean>;
   /** Records events in a consumer's inbox. */
   admit(run: Run, schema: Statement, consumer: string, events: readonly Admission[]): Promise<Verdict[]>;
   /** Fails if an error has ended the transaction. */

@@ -90,6 +90,7 @@ export const mysql: Dialect = {
       ? sql`FLOOR(UNIX_TIMESTAMP(${time}) * 1000)`
       : sql`(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', ${time}) DIV 1000)`,
   text,
+  concat: (left, right) => sql`CONCAT(${left}, ${right})`,
   hex: (bytes) => text(sql`LOWER(HEX(${bytes}))`),
   bytes: (value) => sql`UNHEX(${value?.toString('hex') ?? null})`,
   shard: (key, shards) => sql`(CRC32(COALESCE(${key}, '')) & ${shards - 1})`,
@@ -110,6 +111,10 @@ export const mysql: Dialect = {
     }));
   },
   defaultSchema: async (run) => (await run(sql`SELECT ${text(sql`DATABASE()`)} AS name`))[0]!.name ?? '',
+  async first(run, limit, cells, from) {
+    const columns = join(cells.map((cell, at) => sql`${cell} AS c${at}`));
+    return (await run(sql`SELECT ${columns} FROM ${from} LIMIT ${limit}`)).flatMap((row) => Object.values(row));
+  },
   value,
   among: (column, values) => sql`${raw(quote(column.name))} IN (${join(values.map((item) => value(column, item)))})`,
   change(table, column, values, assignment) {
@@ -127,7 +132,8 @@ export const mysql: Dialect = {
   },
   insertNew,
 
-  async emit(run, schema, events) {
+  async emit(run, schema, events, along) {
+    if (along) await run(along);
     try {
       await run(sql`CALL ${schema}.emit_all(${JSON.stringify(events, (_, value: unknown) => value ?? undefined)})`);
       return true;

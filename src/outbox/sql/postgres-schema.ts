@@ -79,35 +79,49 @@ function tables(schema: string): string[] {
 }
 
 function functions(schema: string): string[] {
+  const insertOne = `-- Locks the key before seq is drawn, so that seq follows each key's commit order.
+  INSERT INTO ${schema}.outbox_keys VALUES (hashtextextended(aggregate_type || ':' || aggregate_id, 0))
+    ON CONFLICT (hash) DO UPDATE SET hash = 0 WHERE false;
+  INSERT INTO ${schema}.outbox (id, aggregate_type, aggregate_id, event_type, payload, payload_bytes, headers)`;
+  const proveTransaction = `-- Only a statement inside a transaction begins with an id. If there is none, it takes one, so that a second try can tell.
+  IF pg_current_xact_id_if_assigned() IS NULL AND pg_current_xact_id() IS NOT NULL THEN RETURN NULL; END IF;`;
   return [
     `CREATE OR REPLACE FUNCTION ${schema}.emit(
   aggregate_type text, aggregate_id text, event_type text, payload text,
   headers jsonb DEFAULT NULL, id uuid DEFAULT gen_random_uuid(), payload_bytes bytea DEFAULT NULL
 ) RETURNS uuid LANGUAGE plpgsql AS $$
 BEGIN
-  -- Locks the key before seq is drawn, so that seq follows each key's commit order.
-  INSERT INTO ${schema}.outbox_keys VALUES (hashtextextended(aggregate_type || ':' || aggregate_id, 0))
-    ON CONFLICT (hash) DO UPDATE SET hash = excluded.hash WHERE false;
-  INSERT INTO ${schema}.outbox (id, aggregate_type, aggregate_id, event_type, payload, payload_bytes, headers)
+  ${insertOne}
     VALUES (id, aggregate_type, aggregate_id, event_type, payload, payload_bytes, headers);
   RETURN id;
 END $$`,
-    `CREATE OR REPLACE FUNCTION ${schema}.emit_all(events json) RETURNS void LANGUAGE plpgsql AS $$
+    `CREATE OR REPLACE FUNCTION ${schema}.write_one(
+  id text, aggregate_type text, aggregate_id text, event_type text, payload text, headers text
+) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
+  ${proveTransaction}
+  ${insertOne}
+    VALUES (id::uuid, aggregate_type, aggregate_id, event_type, payload, NULL, headers::jsonb);
+  RETURN '';
+END $$`,
+    `CREATE OR REPLACE FUNCTION ${schema}.write_all(events json) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  ${proveTransaction}
   -- In one order for all callers, so that two calls cannot deadlock.
   INSERT INTO ${schema}.outbox_keys
     SELECT hashtextextended(aggregate || ':' || key, 0) FROM json_to_recordset(events) AS e(aggregate text, key text)
     GROUP BY 1 ORDER BY min((aggregate || ':' || key) COLLATE "C")
-    ON CONFLICT (hash) DO UPDATE SET hash = excluded.hash WHERE false;
+    ON CONFLICT (hash) DO UPDATE SET hash = 0 WHERE false;
   INSERT INTO ${schema}.outbox (id, aggregate_type, aggregate_id, event_type, payload, payload_bytes, headers)
     SELECT id, aggregate, key, type, text, decode(hex, 'hex'), headers::jsonb
     FROM json_to_recordset(events) AS e(id uuid, aggregate text, key text, type text, text text, hex text, headers text);
+  RETURN '';
 END $$`,
     `CREATE OR REPLACE FUNCTION ${schema}.admit(text, text, text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO ${schema}.inbox (consumer, event_id) VALUES ($1, $2) ON CONFLICT DO NOTHING;
   IF NOT FOUND THEN RETURN 'repeat'; END IF;
-  PERFORM FROM ${schema}.dead_letters WHERE consumer = $1 AND key_hash = $3 ORDER BY seq LIMIT 1;
+  PERFORM FROM ${schema}.dead_letters WHERE consumer = $1 AND key_hash = $3 LIMIT 1;
   RETURN CASE WHEN FOUND THEN 'held' ELSE 'new' END;
 END $$`,
   ];

@@ -1,16 +1,39 @@
-import type { Draft } from '../message.ts';
+import { randomBytes, randomUUID } from 'node:crypto';
 import type { CatalogColumn, Dialect, Verdict } from './dialect.ts';
 import { postgresMigrations } from './postgres-schema.ts';
-import { raw, sql, type Statement } from './statement.ts';
+import { join, raw, sql, type Run, type Statement, type Value } from './statement.ts';
+
+/** No user can know it. */
+const NULL_MARK = `\x1e${randomBytes(6).toString('base64url')}`;
+const MAX_RANGES = 8;
 
 const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
 const now = (ms = 0): Statement => sql`(statement_timestamp() + interval '${Math.round(ms)} milliseconds')`;
 
+/** Runs of neighbours become ranges, which hold nothing else, and keep the planner to the index. */
+function amongIntegers(name: Statement, values: readonly string[]): Statement {
+  const ranges: [number, number][] = [];
+  for (const value of values) {
+    const number = Number(value);
+    if (!Number.isSafeInteger(number)) return sql`${name} = ANY('{${raw(values.join())}}'::bigint[])`;
+    const last = ranges.at(-1);
+    if (last?.[1] === number - 1) last[1] = number;
+    else ranges.push([number, number]);
+  }
+  const within = (low: number, high: number): Statement => sql`${name} BETWEEN ${low} AND ${high}`;
+  if (ranges.length <= MAX_RANGES)
+    return sql`(${join(
+      ranges.map(([low, high]) => within(low, high)),
+      ' OR ',
+    )})`;
+  const bounds = ranges.reduce(([low, high], range) => [Math.min(low, range[0]), Math.max(high, range[1])]);
+  return sql`${within(...bounds)} AND ${name} = ANY('{${raw(values.join())}}'::bigint[])`;
+}
+
 function among(column: CatalogColumn, values: readonly string[]): Statement {
   const name = raw(quote(column.name));
-  // Only a constant array is hashed when the planner chooses to scan the table.
-  if (column.kind === 'integer') return sql`${name} = ANY('{${raw(values.join())}}'::bigint[])`;
+  if (column.kind === 'integer') return amongIntegers(name, values);
   const value = column.kind === 'bytes' ? sql`decode(value, 'hex')` : sql`value::${raw(column.type)}`;
   return sql`${name} IN (SELECT ${value} FROM json_array_elements_text(${JSON.stringify(values)}::json))`;
 }
@@ -19,9 +42,23 @@ function head(table: Statement, assignment: Statement | undefined): Statement {
   return assignment ? sql`UPDATE ${table} SET ${assignment}` : sql`DELETE FROM ${table}`;
 }
 
-function emitOne({ id, aggregate, key, type, text, hex, headers }: Draft): Statement {
-  const bytes = hex === null ? raw('NULL') : sql`decode(${hex}, 'hex')`;
-  return sql`emit(${aggregate}, ${key}, ${type}, ${text}, ${headers}::jsonb, ${id}::uuid, ${bytes})`;
+/**
+ * Takes all the cells as one text, since a driver spends more on making rows than the server does on finding them. If a
+ * value holds the separator, the count is off, and the rows are read again with one that no value holds.
+ */
+async function first(run: Run, limit: number, cells: readonly Statement[], from: Statement): Promise<Value[]> {
+  for (let separator = '\x1f'; ; separator = `\x1f${randomUUID()}`) {
+    const between = raw(`'${separator}'`);
+    const line = sql`concat_ws(${between}, ${join(cells.map((cell) => sql`coalesce(${cell}, '${raw(NULL_MARK)}')`))})`;
+    // A limit that the planner cannot see makes it follow the index. With no statistics, it would sort the whole backlog.
+    const [row] = await run(sql`
+      SELECT count(*)::text AS lines, string_agg(line, ${between}) AS joined
+      FROM (SELECT ${line} AS line FROM (SELECT * FROM ${from} LIMIT (SELECT ${limit})) event) page`);
+    const values: Value[] = row!.joined?.split(separator) ?? [];
+    if (values.length !== Number(row!.lines) * cells.length) continue;
+    for (let at = 0; at < values.length; at++) if (values[at] === NULL_MARK) values[at] = null;
+    return values;
+  }
 }
 
 export const postgres: Dialect = {
@@ -43,6 +80,7 @@ export const postgres: Dialect = {
   localNow: now,
   epochMs: (time) => sql`(extract(epoch FROM ${time}::timestamptz) * 1000)::bigint`,
   text: (value) => sql`(${value})::text`,
+  concat: (left, right) => sql`${left} || ${right}`,
   hex: (bytes) => sql`encode(${bytes}, 'hex')`,
   bytes: (value) => sql`decode(${value?.toString('hex') ?? null}, 'hex')`,
   shard: (key, shards) => sql`(hashtext(coalesce(${key}::text, '')) & ${shards - 1})`,
@@ -66,6 +104,7 @@ export const postgres: Dialect = {
     }));
   },
   defaultSchema: () => Promise.resolve('public'),
+  first,
   value: ({ kind, type }, text) =>
     kind === 'integer' ? raw(text) : kind === 'bytes' ? sql`decode(${text}, 'hex')` : sql`${text}::${raw(type)}`,
   among,
@@ -86,12 +125,13 @@ export const postgres: Dialect = {
     WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
       AND relation = (SELECT pg_get_serial_sequence(${table}, ${column})::regclass) AND mode = 'RowExclusiveLock')`,
 
-  async emit(run, schema, events) {
-    const call = events.length === 1 ? emitOne(events[0]!) : sql`emit_all(${JSON.stringify(events)}::json)`;
-    // A statement that begins with a transaction id is inside a transaction. If there is none, this one takes an id and
-    // writes nothing, so that a second try can tell. No driver's word is needed, and none can be out of date.
-    const statement = sql`SELECT CASE WHEN pg_current_xact_id_if_assigned() IS NULL
-      THEN nullif(left(pg_current_xact_id()::text, 0), '') ELSE ${schema}.${call}::text END AS done`;
+  async emit(run, schema, events, along) {
+    const one = events.length === 1 && events[0]!.hex === null && events[0]!;
+    const call = one
+      ? sql`SELECT ${schema}.write_one(${one.id}, ${one.aggregate}, ${one.key}, ${one.type}, ${one.text}, ${one.headers}) AS done`
+      : sql`SELECT ${schema}.write_all(${JSON.stringify(events)}::json) AS done`;
+    const statement = along ? sql`WITH along AS (${along}) ${call}` : call;
+    // The server tells whether a transaction is open, in two tries at most. A driver's word can be out of date.
     return (await run(statement))[0]!.done !== null || (await run(statement))[0]!.done !== null;
   },
   async admit(run, schema, consumer, events) {

@@ -16,6 +16,7 @@ export class Store<Tx = unknown> {
   readonly schema: Statement;
   /** Commits each statement by itself. */
   readonly run: Run;
+  readonly #open = new Set<Tx>();
 
   constructor(adapter: Adapter<Tx>, schemaName: string = DEFAULT_SCHEMA) {
     if (!/^\w[\w-]{0,62}$/.test(schemaName)) {
@@ -40,13 +41,19 @@ export class Store<Tx = unknown> {
     };
   }
 
+  /** Whether `transaction` has opened it, and not yet ended it. */
+  hasOpen(tx: Tx): boolean {
+    return this.#open.has(tx);
+  }
+
   /** Resolves only if the transaction really committed, even where `work` swallowed an SQL error. */
-  transaction<Result>(work: (tx: Tx, run: Run) => Promise<Result>): Promise<Result> {
+  transaction<Result>(work: (tx: Tx, run: Run) => Promise<Result>, runsFirst = false): Promise<Result> {
     return this.adapter.transaction(async (tx) => {
       const run = this.within(tx);
-      const result = await work(tx, run);
+      this.#open.add(tx);
+      const result = await work(tx, run).finally(() => this.#open.delete(tx));
       if (!this.adapter.checksCommit) await run(this.dialect.stillOpen(this.schema));
       return result;
-    });
+    }, runsFirst);
   }
 }
