@@ -122,12 +122,12 @@ export class Publisher {
 
   #write(writer: TopicWriter, { id, type, key, payload, headers }: Message, now: number): void {
     this.#key.clear();
-    if (key !== null) this.#key.text(key);
+    if (key !== null) shortText(this.#key, key);
     const value = writer.begin(key === null ? undefined : this.#key, payload !== null, now);
     if (typeof payload === 'string') value.text(payload);
     else if (payload) value.copy(payload);
-    writer.header(ID, true).text(id);
-    writer.header(TYPE, true).text(type);
+    shortText(writer.header(ID, true), id);
+    shortText(writer.header(TYPE, true), type);
     if (headers !== NO_HEADERS) {
       for (const [name, content] of Object.entries(headers)) {
         if (name !== 'id' && name !== 'type') writer.header(new Literal(name), true).text(content);
@@ -135,4 +135,16 @@ export class Publisher {
     }
     writer.end();
   }
+}
+
+/** For a few ASCII characters, a loop is quicker than a call into Node. */
+function shortText(out: ByteWriter, text: string): void {
+  out.reserve(text.length);
+  const { bytes, length: start } = out;
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code > 127) return out.text(text);
+    bytes[start + at] = code;
+  }
+  out.length += text.length;
 }

@@ -1,6 +1,6 @@
 import type { Change } from '../../change/change.ts';
 import { TailraceError } from '../../change/error.ts';
-import { NULL, UNSENT, type Row } from '../../change/row.ts';
+import { NULL, type Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import { parseHeaders } from '../message.ts';
 import type { CatalogColumn } from '../sql/dialect.ts';
@@ -40,10 +40,13 @@ function rowReader(mapping: Mapping, layout: Table): (row: Row) => Entry | undef
     if (!column) return () => null;
     const at = indexOf(column);
     const skip = column.kind === 'bytes' ? HEX_MARK : 0;
+    let last = '';
     return (row) => {
       const start = row.start(at);
-      if (start === UNSENT) missing(column.name);
-      return start === NULL ? null : row.bytes.toString('utf8', start + skip, row.end(at));
+      if (start < 0) return start === NULL ? null : missing(column.name);
+      const end = row.end(at);
+      // Types seldom change from one row to the next.
+      return spells(row.bytes, start + skip, end, last) ? last : (last = row.bytes.toString('utf8', start + skip, end));
     };
   };
   const [ref, id, aggregate, key, type, headers, publishedAt] = (
@@ -71,4 +74,13 @@ function rowReader(mapping: Mapping, layout: Table): (row: Row) => Entry | undef
       headers: parseHeaders(headers!(row)),
     };
   };
+}
+
+function spells(bytes: Buffer, start: number, end: number, text: string): boolean {
+  if (end - start !== text.length) return false;
+  for (let at = text.length - 1; at >= 0; at--) {
+    const byte = bytes[start + at]!;
+    if (byte > 127 || byte !== text.charCodeAt(at)) return false;
+  }
+  return true;
 }
