@@ -1,11 +1,13 @@
 import type { Duplex } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { TailraceError } from '../change/error.ts';
 import { frame, Framer, HEADER_SIZE, messageEnd } from './postgres-frames.ts';
 import { postgresError } from './postgres.ts';
 
 const READ_AHEAD_BYTES = 512 * 1024;
+/** Long enough for our receive window to close, and too short for the sender to fill its own buffer. */
+const REST_MS = 25;
 const GOODBYE_MS = 2000;
 
 const DATA_ROW = 0x44;
@@ -24,6 +26,7 @@ export class Wire {
   readonly #silenceMs: number;
   #ready: Buffer[] = [];
   #readyBytes = 0;
+  #ranDry = false;
   #failure: TailraceError | undefined;
   #wake: (() => void) | undefined;
 
@@ -72,11 +75,20 @@ export class Wire {
     return ready;
   }
 
-  /** Leaves the socket unread for a while, so that the kernel merges the server's many small writes. */
-  async rest(ms: number): Promise<void> {
-    this.#socket.pause();
-    await sleep(ms);
-    this.#socket.resume();
+  /**
+   * Like `read`, for when throughput matters more than delay. Once the socket has run dry, it is left unread for a
+   * while: the kernel then merges the server's many small writes, which spares the server most of its system time.
+   */
+  async gulp(): Promise<Buffer[]> {
+    if (this.#ranDry) {
+      this.#socket.pause();
+      await sleep(REST_MS);
+      this.#socket.resume();
+    }
+    // The first turn may end before the socket is polled.
+    for (let turn = 0; turn < 2 && this.#readyBytes < READ_AHEAD_BYTES; turn++) await nextTurn();
+    this.#ranDry = this.#readyBytes < READ_AHEAD_BYTES;
+    return this.read();
   }
 
   /** Runs statements, up to the start of a replication stream. If `onRow` throws, the connection is given up. */

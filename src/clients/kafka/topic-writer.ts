@@ -31,8 +31,8 @@ export interface Outflow extends TopicPartition {
   sealed: Buffer[];
 }
 
-/** A batch is closed at this size, while it is still in the processor's cache. */
-const BATCH_BYTES = 256 * 1024;
+/** A batch is closed at this size, while it is still in the processor's cache and fits a buffer of 512 KiB. */
+const BATCH_BYTES = 480 * 1024;
 const MAX_SPARES = 16;
 
 /** Shared by all partitions, so that memory follows the traffic and not the number of topics. */

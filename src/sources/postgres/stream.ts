@@ -20,10 +20,8 @@ const KEEPALIVE_WANTS_REPLY = 17;
 const MAX_HELD_BYTES = 256 * 1024;
 /** Less idle WAL than this is not worth a checkpoint, and may be no more than our last checkpoint's own. */
 const IDLE_STEP_BYTES = 256n * 1024n;
-/** While behind, a reader that rests whenever the socket is empty spares the server most of its system time. */
-const REST_MS = 10;
+/** This far behind, a few more milliseconds are well spent on larger reads. */
 const BEHIND_MICROS = 200_000;
-const GULP_BYTES = 48 * 1024;
 
 export interface StreamParts {
   readonly wire: Wire;
@@ -59,7 +57,7 @@ export class Stream {
     const { wire, decoder } = this.#parts;
     for (;;) {
       let size = 0;
-      for (const bytes of await wire.read()) {
+      for (const bytes of await (this.#delay > BEHIND_MICROS ? wire.gulp() : wire.read())) {
         size += bytes.length;
         for (let at = this.#decode(bytes, 0); at < bytes.length; at = this.#decode(bytes, at)) {
           yield* this.#bind(decoder.unbound!);
@@ -67,7 +65,6 @@ export class Stream {
       }
       this.#heldBytes += size;
       if (!decoder.replaying) yield* this.#cut();
-      if (size < GULP_BYTES && this.#delay > BEHIND_MICROS) await wire.rest(REST_MS);
     }
   }
 
