@@ -56,8 +56,11 @@ export interface ListenOptions {
 
 /** Warns of the source's risks, and with `--listen` serves the console, while `run` runs. */
 export async function withOperations(app: Tailrace, options: ListenOptions, run: () => Promise<void>): Promise<void> {
-  const warn = async (): Promise<void> => (await import('../app/doctor/index.ts')).logRisks(app.config, app.log);
-  const runAndWarn = async (): Promise<void> => void (await Promise.all([run(), warn()]));
+  const runAndWarn = (): Promise<void> => {
+    // Advice must neither hold up a run's end nor cause it.
+    import('../app/doctor/index.ts').then(({ logRisks }) => logRisks(app.config, app.log)).catch(() => {});
+    return run();
+  };
   if (options.listen === undefined) return runAndWarn();
   const { serveConsole } = await import('../console/server.ts');
   const settings = { listen: options.listen, hosts: options.allowHost ?? [], token: process.env.TAILRACE_TOKEN };
