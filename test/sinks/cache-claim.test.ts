@@ -141,3 +141,13 @@ test('logs in with a password, and keeps a wrong one out of the error', async ()
   const error = await logIn('wrongsecret').catch((thrown: Error) => thrown);
   expect(error).toMatchObject({ code: 'setup', message: expect.not.stringContaining('wrongsecret') });
 });
+
+test('logs in to every node of a cluster, and ends the claim when one of them is lost', async () => {
+  const { nodes } = await owned(startRedisCluster());
+  for (const node of nodes) await node.cli('config', 'set', 'requirepass', 'secret');
+  const claim = await (await cache(`redis://:secret@127.0.0.1:${nodes[0].port}`, ['a:{id}'])).claim();
+  const changes = Array.from({ length: 50 }, (_, id) => state('read', [`${id}`, 'a']));
+  await claim.write(changes);
+  await nodes[2].kill();
+  await expect(claim.write(changes)).rejects.toMatchObject({ code: 'unavailable' });
+});

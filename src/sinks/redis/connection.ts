@@ -81,7 +81,10 @@ export class Connection {
   close(): void {
     this.#failure ??= this.#sort(new Error('the connection was closed'));
     if (this.#client?.isOpen) this.#client.destroy();
-    if (this.#cluster?.isOpen) this.#cluster.destroy();
+    if (!this.#cluster?.isOpen) return;
+    // It would throw at the first node that is already closed, and leave the rest open.
+    for (const node of this.#cluster.nodeByAddress.values()) if (!node.client?.isOpen) node.client = undefined;
+    this.#cluster.destroy();
   }
 
   async #connect({ url, ca_file }: Options): Promise<void> {
@@ -99,7 +102,7 @@ export class Connection {
     if (!(await this.#client.info('cluster')).includes('cluster_enabled:1')) return;
 
     this.#client.destroy();
-    const credentials = { username: decodeURIComponent(username), password: decodeURIComponent(password) };
+    const credentials = { username: decodeURIComponent(username) || undefined, password: decodeURIComponent(password) };
     this.#cluster = createCluster({ rootNodes: [{ url }], defaults: { ...defaults, ...credentials } });
     await this.#cluster.on('error', lose).on('node-error', lose).connect();
     this.#firstMasters = this.#masterIds();
