@@ -106,6 +106,42 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     await expect(follow(db.url, { from: reader.checkpoint() })).rejects.toMatchObject({ code: 'gap' });
   });
 
+  // Any other reader of the server that started between the two phases would repair its tables.
+  test('XA rows arrive when they commit, also after a restart, and never if they roll back', async () => {
+    const db = await database();
+    let reader = await follow(db.url);
+    const prepare = async (name: string, write: string) => {
+      const session = await db.session();
+      const xid = `'${db.name}', '${name}', 7`;
+      await session.sql(`xa start ${xid}; ${write}; xa end ${xid}; xa prepare ${xid}`);
+      return (verb: string) => session.sql(`xa ${verb} ${xid}`);
+    };
+    const held = await prepare('held', `insert into t values (-1, 'held')`);
+    const undone = await prepare('undone', `insert into t values (-2, 'undone')`);
+    const large = await prepare('large', `insert into t values (1, repeat('x', 60000))`);
+    const resumed = await prepare('resumed', `insert into t values (-3, 'resumed')`);
+    await db.sql(
+      `xa start '${db.name}'; insert into t values (-4, 'one phase'); xa end '${db.name}'; xa commit '${db.name}' one phase`,
+    );
+    await undone('rollback');
+    await held('commit');
+    expect((await reader.drain()).lines).toEqual(['insert t -4,one phase', 'insert t -1,held']);
+    await large('commit');
+    expect((await reader.drain()).lines).toEqual([`insert t 1,${'x'.repeat(60_000)}`]);
+
+    await reader.stop();
+    await resumed('commit');
+    reader = await follow(db.url, { from: reader.checkpoint() });
+    expect((await reader.drain()).lines).toEqual(['insert t -3,resumed']);
+    expect(reader.checkpoint().positions.log).not.toContain(Buffer.from(db.name).toString('hex'));
+
+    await reader.stop();
+    const early = await prepare('early', `insert into t values (-5, 'before the start')`);
+    reader = await follow(db.url);
+    await early('commit');
+    expect((await reader.drain()).stale).toEqual(['repair t']);
+  });
+
   test('after a failover it goes on from the replica, whose files and offsets differ', async () => {
     const replica = await ownServer({ settings: { server_id: 2, log_bin: 'other', log_slave_updates: 'ON' } });
     const [origin, promoted] = [await mysqlSession(server.url), await mysqlSession(replica.url)];

@@ -71,41 +71,6 @@ onBothServers(({ database, isMysql }) => {
     expect((await reader.drain()).lines.sort()).toEqual([...lasted, 'insert t -1,kept', 'insert t -4,kept']);
   });
 
-  test('XA rows arrive when they commit, also after a restart, and never if they roll back', async () => {
-    const db = await database(TABLE);
-    let reader = await follow(db.url);
-    const prepare = async (name: string, write: string) => {
-      const session = await db.session();
-      const xid = `'${db.name}', '${name}', 7`;
-      await session.sql(`xa start ${xid}; ${write}; xa end ${xid}; xa prepare ${xid}`);
-      return (verb: string) => session.sql(`xa ${verb} ${xid}`);
-    };
-    const held = await prepare('held', `insert into t values (-1, 'held')`);
-    const undone = await prepare('undone', `insert into t values (-2, 'undone')`);
-    const large = await prepare('large', insertMany('t', 100));
-    const resumed = await prepare('resumed', `insert into t values (-3, 'resumed')`);
-    await db.sql(
-      `xa start '${db.name}'; insert into t values (-4, 'one phase'); xa end '${db.name}'; xa commit '${db.name}' one phase`,
-    );
-    await undone('rollback');
-    await held('commit');
-    expect((await reader.drain()).lines).toEqual(['insert t -4,one phase', 'insert t -1,held']);
-    await large('commit');
-    expect((await reader.drain()).lines).toHaveLength(100);
-
-    await reader.stop();
-    await resumed('commit');
-    reader = await follow(db.url, { from: reader.checkpoint() });
-    expect((await reader.drain()).lines).toEqual(['insert t -3,resumed']);
-    expect(reader.checkpoint().positions.log).not.toContain(Buffer.from(db.name).toString('hex'));
-
-    await reader.stop();
-    const early = await prepare('early', `insert into t values (-5, 'before the start')`);
-    reader = await follow(db.url);
-    await early('commit');
-    expect((await reader.drain()).stale).toEqual(['repair t']);
-  });
-
   test('a session that logs partial rows leaves cells unsent, never NULL, and asks for a repair', async () => {
     const db = await database(
       `create table t (id int primary key, n int default 7, v text); insert into t values (1, 1, 'a')`,
@@ -196,7 +161,7 @@ onBothServers(({ database, isMysql }) => {
     const db = await database(TABLE);
     const reader = await follow(db.url);
     await db.sql(`set binlog_transaction_compression = ON; insert into t values (-1, repeat('a', 500));
-      ${insertMany('t', 9000, 'repeat(md5(100 * a.n + b.n), 20)')}`);
+      ${insertMany('t', 9000, 'repeat(sha2(100 * a.n + b.n, 256), 10)')}`);
     const { changes } = await reader.drain();
     const { transaction, offset } = changes[0]!;
     const [event] = await db.sql(`show binlog events in '${transaction.binlog!.file}' from ${offset} limit 1`);

@@ -62,8 +62,9 @@ export class Stream {
       if (group) {
         this.#hasMoved = this.#owesMarker = true;
         changes.begin(group.transaction(), log.sentRows(group));
-        const source = group.outcome === 'commit prepared' ? await this.#preparation(group) : group;
-        if (source && group.outcome.startsWith('commit')) {
+        const source =
+          group.outcome === 'commit prepared' ? await this.#preparation(group) : group.outcome === 'commit' && group;
+        if (source) {
           // The common case makes no promise and no generator.
           const events = source.events()[Symbol.iterator]();
           const pending = this.#advance(events);

@@ -15,6 +15,7 @@ const HARMLESS = new Set([
   ...[29, 160], // The text of a statement whose rows follow.
   ...[36, 37], // Group Replication's bookkeeping.
 ]);
+const EVENTS_PER_CHECK = 256;
 /** Timers must get their turn, or the lock would lapse. */
 const UNPACKED_BYTES_PER_TURN = 4 << 20;
 
@@ -22,6 +23,8 @@ const UNPACKED_BYTES_PER_TURN = 4 << 20;
 export class Assembler {
   readonly #packets: Packets;
   readonly #checksums: Checksums = new Checksums();
+  /** The next is last. */
+  readonly #verified: Event[] = [];
   #file: string = '';
   /** At most where the next group starts. Unlike the offsets in events, it does not wrap at 4 GiB. */
   #offset: number = 0;
@@ -47,11 +50,10 @@ export class Assembler {
       if (event) unpacked += event.end - event.start;
       else {
         this.#unpacking = undefined;
-        if (!this.#packets.next()) break;
-        event = this.#frame();
+        event = this.#verified.pop() ?? this.#readAhead();
       }
+      if (!event) break;
       if (!this.#take(event)) continue;
-      if (!this.#checksums.areRight()) throw impassable(`A checksum in ${this.#file} is wrong.`);
       const group = this.#group!;
       if (!this.#unpacking) this.#offset += group.spool.size;
       this.#group = this.#unpacking = undefined;
@@ -62,6 +64,14 @@ export class Assembler {
 
   close(): void {
     this.#group?.spool.discard();
+  }
+
+  #readAhead(): Event | undefined {
+    const events = this.#verified;
+    while (events.length < EVENTS_PER_CHECK && this.#packets.next()) events.push(this.#frame());
+    if (!this.#checksums.areRight())
+      throw impassable(`A checksum is wrong in or after ${this.#file || 'the first binlog'}.`);
+    return events.reverse().pop();
   }
 
   #frame(): Event {

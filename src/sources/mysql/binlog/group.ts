@@ -32,6 +32,10 @@ export class Group {
     this.#serverId = serverId;
   }
 
+  get concludesXa(): boolean {
+    return this.outcome === 'commit prepared' || this.outcome === 'rollback prepared';
+  }
+
   transaction(): Transaction {
     const binlog = {
       file: this.#start.file,

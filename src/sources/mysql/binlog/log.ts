@@ -61,7 +61,7 @@ export class Log {
     this.#idleWaits = 0;
     if (this.#last) {
       this.#before.add(this.#last.gtid);
-      if (this.#last.outcome.endsWith(' prepared')) this.#forget(this.#last.xid);
+      if (this.#last.concludesXa) this.#forget(this.#last.xid);
       this.#last.spool.discard();
     }
     this.#last = group;
@@ -113,7 +113,7 @@ export class Log {
     const prepared = new Map(this.#prepared);
     if (rows === undefined) {
       gtids.add(group.gtid);
-      if (group.outcome.endsWith(' prepared')) prepared.delete(group.xid);
+      if (group.concludesXa) prepared.delete(group.xid);
     }
     return {
       v: 1,

@@ -21,8 +21,10 @@ const FORMATS = new Map<number, { op: Operation; hasExtra: boolean; isCompressed
 const NO_FOREIGN_KEY_CHECKS = 2;
 const PARTIAL_JSON = 1;
 
+const IS_ROWS = Array.from({ length: 256 }, (_, type) => FORMATS.has(type));
+
 export function isRowsEvent(type: number): boolean {
-  return FORMATS.has(type);
+  return IS_ROWS[type]!;
 }
 
 /** How to read one logged column. */
