@@ -3,7 +3,7 @@ import type { Logger } from '../change/logger.ts';
 import { openPool } from '../outbox/adapters/own-pool.ts';
 import { persist } from '../outbox/background.ts';
 import { DeadLetters } from '../outbox/consume/dead-letters.ts';
-import type { GroupLag } from '../outbox/kafka/group-lag.ts';
+import type { GroupLag } from '../outbox/kafka/options.ts';
 import type { KafkaOptions } from '../outbox/kafka/options.ts';
 import type { Options } from '../outbox/options.ts';
 import { forgetCheckpoint } from '../outbox/relay/checkpoint.ts';

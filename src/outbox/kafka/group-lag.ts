@@ -3,14 +3,7 @@ import { groupOffsets, offsetsAt, partitionsOf } from '../../clients/kafka/admin
 import { Cluster } from '../../clients/kafka/cluster.ts';
 import { KafkaError } from '../../clients/kafka/error.ts';
 import { partitionName, type TopicPartition } from '../../clients/kafka/partition.ts';
-import { DEFAULT_TOPIC, type KafkaOptions } from './options.ts';
-
-export interface GroupLag {
-  readonly group: string;
-  readonly topic: string;
-  /** How many events it has yet to acknowledge. */
-  readonly lag: number;
-}
+import { DEFAULT_TOPIC, type GroupLag, type KafkaOptions } from './options.ts';
 
 /** By partition name. Empty if this user may not see the group. */
 export async function committedOffsets(

@@ -25,3 +25,10 @@ export function checkKafkaOptions({ brokers, topic = DEFAULT_TOPIC }: KafkaOptio
     );
   }
 }
+
+export interface GroupLag {
+  readonly group: string;
+  readonly topic: string;
+  /** How many events it has yet to acknowledge. */
+  readonly lag: number;
+}
