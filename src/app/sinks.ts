@@ -24,7 +24,6 @@ export async function createSink(config: SinkConfig, context: FlowContext): Prom
 
 /** The tables that a sink narrows the source's to, by its `tables` or by its own settings. */
 export function tablesOf(config: SinkConfig): string[] | undefined {
-  if (config.type === 'redis') return config.tables ?? redis.tablesOf(config);
-  const indexed = config.type === 'elasticsearch' ? elasticsearch.tablesOf(config) : undefined;
-  return indexed ? [...(config.tables ?? []), ...indexed] : config.tables;
+  if (config.type === 'redis') return redis.tablesOf(config);
+  return config.type === 'elasticsearch' ? elasticsearch.tablesOf(config) : config.tables;
 }

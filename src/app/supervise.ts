@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain, messageOf, TailraceError } from '../change/error.ts';
 import type { Logger } from '../change/logger.ts';
@@ -22,6 +23,7 @@ export async function supervise(jobs: readonly Job[], signal: AbortSignal, once:
   const stopped = new Map<Job, unknown>();
   const allStopped = new AbortController();
   const stopping = AbortSignal.any([signal, allStopped.signal]);
+  setMaxListeners(0, stopping);
   const pause = (ms: number): Promise<boolean> => sleep(ms, true, { signal: stopping }).catch(() => false);
 
   await Promise.all(
