@@ -1,6 +1,7 @@
 import { crc32c } from '@node-rs/crc32';
 import { compressionsAlgorithms, compressionsAlgorithmsByBitmask, Reader } from '@platformatic/kafka';
 import { decompress as zstdDecompress } from 'fzstd';
+import { decompressFrameSync } from 'lz4-napi';
 import { ATTRIBUTES, BATCH, MAGIC } from './batch-layout.ts';
 import { KafkaRecord, RecordCursor } from './record.ts';
 
@@ -68,6 +69,8 @@ export function readRecords(batch: Buffer, from: number, records: KafkaRecord[])
 function inflate(bitmask: number, packed: Buffer): Buffer {
   const codec = compressionsAlgorithmsByBitmask[bitmask];
   if (!codec) throw new Error(`Its compression, number ${bitmask}, is unknown.`);
+  // The library's lz4 keeps the memory of each damaged frame, and in the end fails on sound ones.
+  if (codec === compressionsAlgorithms.lz4) return decompressFrameSync(packed);
   // The library's zstd is Node's, which has one only from version 22 on.
   if (!codec.available) return Buffer.from(zstdDecompress(packed));
   const isFramed =

@@ -1,3 +1,5 @@
+import { isDigit, ZERO } from '../../formats/ascii.ts';
+
 const NULL_LENGTH = -1;
 
 /** Walks the zigzag varints, and the fields that they measure, inside a batch. */
@@ -11,12 +13,17 @@ export class RecordCursor {
   }
 
   varint(): number {
+    const first = this.bytes[this.at]!;
+    if (first < 128) {
+      this.at++;
+      return (first >> 1) ^ -(first & 1);
+    }
     let value = 0;
     for (let weight = 1; weight < 2 ** 64; weight *= 128) {
       const byte = this.bytes[this.at++];
       if (byte === undefined) break;
       value += (byte & 127) * weight;
-      if (byte < 128) return value & 1 ? -(value + 1) / 2 : value / 2;
+      if (byte < 128) return value < 2 ** 30 ? (value >> 1) ^ -(value & 1) : value & 1 ? -(value + 1) / 2 : value / 2;
     }
     throw new RangeError('A number has no end.');
   }
@@ -73,12 +80,29 @@ export class KafkaRecord {
 
   /** The first header of this ASCII name. It is quicker than `headers`. */
   header(name: string): Buffer | null | undefined {
+    return this.#findHeader(name)?.field();
+  }
+
+  /** The same, if it is a number in decimal. */
+  numericHeader(name: string): number | undefined {
+    const cursor = this.#findHeader(name);
+    const length = cursor?.skipField() ?? 0;
+    if (!cursor || length <= 0) return undefined;
+    let number = 0;
+    for (let at = cursor.at - length; at < cursor.at; at++) {
+      if (!isDigit(cursor.bytes[at])) return undefined;
+      number = 10 * number + cursor.bytes[at]! - ZERO;
+    }
+    return number;
+  }
+
+  #findHeader(name: string): RecordCursor | undefined {
     const cursor = this.#from(this.#headersAt);
     for (let left = cursor.varint(); left > 0; left--) {
       let isSame = cursor.skipField() === name.length;
       const start = cursor.at - name.length;
       for (let at = name.length - 1; isSame && at >= 0; at--) isSame = cursor.bytes[start + at] === name.charCodeAt(at);
-      if (isSame) return cursor.field();
+      if (isSame) return cursor;
       cursor.skipField();
     }
     return undefined;

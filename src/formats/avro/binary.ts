@@ -16,8 +16,16 @@ export function writeLong(out: ByteWriter, value: number | bigint): void {
     bytes[out.length++] = Number(rest);
   } else {
     let rest = value < 0 ? -2 * value - 1 : 2 * value;
-    for (; rest > 127; rest = Math.floor(rest / 128)) bytes[out.length++] = (rest & 127) | 128;
-    bytes[out.length++] = rest;
+    let at = out.length;
+    // Four bytes are split off with one division, so that the rest is done on 32-bit integers.
+    if (rest >= 2 ** 28) {
+      const high = Math.floor(rest / 2 ** 28);
+      for (let low = rest - high * 2 ** 28, left = 4; left > 0; left--, low >>= 7) bytes[at++] = low | 128;
+      rest = high;
+    }
+    for (; rest > 127; rest >>= 7) bytes[at++] = rest | 128;
+    bytes[at] = rest;
+    out.length = at + 1;
   }
 }
 
@@ -39,6 +47,11 @@ export class AvroInput {
   /** A bigint only where a number could not hold it. */
   long(): number | bigint {
     const start = this.at;
+    const first = this.bytes[start]!;
+    if (first < 128) {
+      this.at++;
+      return (first >> 1) ^ -(first & 1);
+    }
     let zigzag = 0;
     for (let weight = 1, byte = 128; byte > 127; weight *= 128) {
       byte = this.bytes[this.skip(1)]!;

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { NULL } from '../../change/row.ts';
 import type { ByteWriter } from '../byte-writer.ts';
 import { writeBytes, writeLong, type AvroInput } from './binary.ts';
@@ -26,7 +27,14 @@ export interface FieldCodec {
 export const stringCodec: TypeCodec = {
   schema: 'string',
   write: writeBytes,
-  read: (input, out) => out.copy(input.bytes, input.skipBytes(), input.at),
+  read(input, out) {
+    const { bytes } = input;
+    const start = input.skipBytes();
+    out.reserve(input.at - start);
+    let bits = 0;
+    for (let at = start; at < input.at; at++) bits |= out.bytes[out.length++] = bytes[at]!;
+    if (bits > 127 && !isUtf8(bytes.subarray(start, input.at))) input.fail('UTF-8');
+  },
 };
 
 export function fieldCodec(type: TypeCodec, isNullable: boolean): FieldCodec {

@@ -1,15 +1,14 @@
-import { isUtf8 } from 'node:buffer';
 import type { Operation } from '../../change/change.ts';
 import { NULL, Row, UNSENT } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
-import { ByteWriter } from '../byte-writer.ts';
+import type { ByteWriter } from '../byte-writer.ts';
+import { cellSlab } from '../cell-slab.ts';
 import type { Decoder } from '../messages/decoder.ts';
 import { OPS } from '../messages/message.ts';
 import { AvroInput } from './binary.ts';
 import { FRAME, keyFields, ORIGIN, rowFields, type SchemaIds } from './schema.ts';
 
 const OPERATIONS = new Map(Object.entries(OPS).map(([op, letter]) => [letter.charCodeAt(0), op as Operation]));
-const cells = new ByteWriter();
 
 /** The id of a message's schema. */
 export function schemaIdOf(message: Buffer): number | undefined {
@@ -25,35 +24,34 @@ export function avroDecoder(table: Table, ids: SchemaIds): Decoder {
   // Avro has one null for both, so the layout must tell which columns an old row was sent with.
   const oldNulls = columns.map(({ generated }) => (table.oldRow === 'whole' && !generated ? NULL : UNSENT));
 
-  function finish(input: AvroInput): Row {
-    const row = new Row(Buffer.from(cells.contents()), columns.length);
+  function finish(input: AvroInput, cells: ByteWriter): Row {
+    const row = new Row(cells.bytes, columns.length);
     for (let at = 0; at < columns.length; at++) row.set(at, starts[at]!, starts[at]! < 0 ? starts[at] : ends[at]);
-    if (!isUtf8(row.bytes)) input.fail('UTF-8');
     for (const at of table.key) if (starts[at]! < 0) input.fail('every column of the key');
     return row;
   }
 
   function readRow(input: AvroInput, missing: number | undefined): Row | undefined {
     if (!isPresent(input)) return undefined;
-    cells.clear();
+    const cells = cellSlab();
     for (let at = 0; at < fields.length; at++) {
       const start = fields[at]!.read(input, cells);
       starts[at] = start < 0 ? (missing ?? oldNulls[at]!) : start;
       ends[at] = cells.length;
     }
-    return finish(input);
+    return finish(input, cells);
   }
 
   return {
     key(bytes) {
       const input = open(bytes, ids.key);
-      cells.clear();
+      const cells = cellSlab();
       starts.fill(UNSENT);
       table.key.forEach((at, part) => {
         starts[at] = keyParts[part]!.read(input, cells);
         ends[at] = cells.length;
       });
-      return finish(input);
+      return finish(input, cells);
     },
     value(bytes, missing = NULL) {
       const input = open(bytes, ids.value);

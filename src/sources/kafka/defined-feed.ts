@@ -14,7 +14,6 @@ import { narrow, reshaped } from './narrow.ts';
 
 /** The history is written first, but a transaction's markers reach its partitions one by one. */
 const HISTORY_LAG_MS = 10_000;
-const ZERO = 0x30;
 
 interface Reading {
   readonly decoder: Decoder;
@@ -61,7 +60,7 @@ export class DefinedFeed implements Feed {
   read(record: KafkaRecord, partition: number, followsHole: boolean): Envelope | typeof TOO_NEW | undefined {
     if (this.#next && record.offset >= this.#next.starts[partition]!) return TOO_NEW;
     const { value } = record;
-    const version = numberIn(record.header(VERSION_HEADER));
+    const version = record.numericHeader(VERSION_HEADER);
     // A tombstone only repeats the delete before it. One with no version clears away a key that is no longer used.
     if (!value && !(version && followsHole)) return undefined;
     if (!version)
@@ -120,15 +119,4 @@ export class DefinedFeed implements Feed {
 
 function unknown(version: number): TailraceError {
   return new TailraceError('undecodable', `It names version ${version} of its table, which the schema history lacks.`);
-}
-
-/** 0 for anything but digits. */
-function numberIn(digits: Buffer | null | undefined): number {
-  let number = 0;
-  for (let at = 0; digits && at < digits.length; at++) {
-    const digit = digits[at]! - ZERO;
-    if (digit < 0 || digit > 9) return 0;
-    number = 10 * number + digit;
-  }
-  return number;
 }
