@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { metadataV12 } from '@platformatic/kafka';
 import { Cluster } from '../../clients/kafka/cluster.ts';
+import { metadataV12 } from '../../clients/kafka/library.ts';
 import { freePort } from './free-port.ts';
 import { ThrowawayServer } from './throwaway-server.ts';
 import { LIGHT_JVM, mavenJars, newestJava, propertiesFile } from './java.ts';

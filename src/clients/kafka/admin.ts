@@ -1,13 +1,7 @@
-import {
-  ConfigResourceTypes,
-  createTopicsV7,
-  describeConfigsV4,
-  listOffsetsV7,
-  offsetFetchV8,
-} from '@platformatic/kafka';
 import { TailraceError } from '../../change/error.ts';
 import type { Cluster, Topic } from './cluster.ts';
 import { check, KafkaError, means, patiently } from './error.ts';
+import { ConfigResourceTypes, createTopicsV7, describeConfigsV4, listOffsetsV7, offsetFetchV8 } from './library.ts';
 import type { TopicOptions } from './options.ts';
 import {
   groupBy,

@@ -1,8 +1,8 @@
 import { crc32c } from '@node-rs/crc32';
-import { compressionsAlgorithms, compressionsAlgorithmsByBitmask, Reader } from '@platformatic/kafka';
 import { decompress as zstdDecompress } from 'fzstd';
 import { decompressFrameSync } from 'lz4-napi';
 import { ATTRIBUTES, BATCH, MAGIC } from './batch-layout.ts';
+import { compressionsAlgorithms, compressionsAlgorithmsByBitmask, Reader } from './library.ts';
 import { KafkaRecord, RecordCursor } from './record.ts';
 
 /** Java's producer frames its snappy blocks, after this mark and two version numbers. */

@@ -1,7 +1,7 @@
-import { findCoordinatorV4, metadataV12 } from '@platformatic/kafka';
 import { hasCode, TailraceError } from '../../change/error.ts';
 import { Connection, type Api } from './connection.ts';
 import { check, means, patiently } from './error.ts';
+import { findCoordinatorV4, metadataV12 } from './library.ts';
 import type { ConnectionOptions } from './options.ts';
 
 export interface Topic {

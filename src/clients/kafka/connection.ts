@@ -1,11 +1,12 @@
 import { isIP } from 'node:net';
-import * as kafka from '@platformatic/kafka';
+import type { API, apiVersionsV3 } from '@platformatic/kafka';
 import { TailraceError } from '../../change/error.ts';
 import { connectionError, means } from './error.ts';
+import * as kafka from './library.ts';
 import type { ConnectionOptions } from './options.ts';
 import { saslOptions, tlsOptions } from './security.ts';
 
-export type Api<Request extends unknown[], Response> = kafka.API<Request, Response>;
+export type Api<Request extends unknown[], Response> = API<Request, Response>;
 
 /** The first byte of the alert with which a TLS listener answers plain text. */
 const TLS_ALERT = 0x15;
@@ -14,7 +15,7 @@ const TLS_ALERT = 0x15;
 export class Connection {
   readonly #address: string;
   readonly #connection: kafka.Connection;
-  #versions: kafka.apiVersionsV3.ApiVersionsResponse['apiKeys'] = [];
+  #versions: apiVersionsV3.ApiVersionsResponse['apiKeys'] = [];
   /** Set while logging in, when nothing else may be sent. */
   #login: Promise<void> | undefined;
   #failure: TailraceError | undefined;

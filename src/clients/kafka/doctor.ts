@@ -1,8 +1,8 @@
-import { createTopicsV7, metadataV12 } from '@platformatic/kafka';
 import { fault, orElse, warning, type Examination, type Finding } from '../../change/finding.ts';
 import { MIN_IN_SYNC, topicConfig, type TopicConfig } from './admin.ts';
 import type { Cluster } from './cluster.ts';
 import { check, means } from './error.ts';
+import { createTopicsV7, metadataV12 } from './library.ts';
 import type { TopicOptions } from './options.ts';
 
 /** Their bits among a topic's authorized operations. */

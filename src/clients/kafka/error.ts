@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AuthenticationError, ProtocolError, protocolErrorsCodesById } from '@platformatic/kafka';
 import { messageOf, TailraceError, type ErrorCode } from '../../change/error.ts';
+import { AuthenticationError, ProtocolError, protocolErrorsCodesById } from './library.ts';
 
 type Meaning = readonly [code: ErrorCode, remedy?: string];
 

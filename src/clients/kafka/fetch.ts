@@ -1,8 +1,8 @@
-import { createAPI, fetchV12, type Reader } from '@platformatic/kafka';
 import { messageOf, TailraceError } from '../../change/error.ts';
 import { readRecords, splitBatches, type StoredBatch } from './batch-reader.ts';
 import type { Api, Connection } from './connection.ts';
 import { check, means } from './error.ts';
+import { createAPI, fetchV12, type Reader } from './library.ts';
 import { nest, partitionName, type PartitionOffset } from './partition.ts';
 import type { KafkaRecord } from './record.ts';
 
@@ -29,7 +29,7 @@ const NO_SESSION = [0, -1] as const;
 type Answer = FetchedBatches & { readonly errorCode: number };
 
 /** The library's parser would make an object of every record and header. This one leaves the batches as they are. */
-const fetch: Api<fetchV12.FetchRequest, Answer[]> = createAPI(
+const fetch: Api<Parameters<typeof fetchV12.createRequest>, Answer[]> = createAPI(
   fetchV12.api.key,
   fetchV12.api.version,
   fetchV12.createRequest,

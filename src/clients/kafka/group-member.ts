@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { heartbeatV4, joinGroupV7, leaveGroupV4, offsetCommitV8, syncGroupV5 } from '@platformatic/kafka';
 import { TailraceError } from '../../change/error.ts';
 import { groupOffsets, partitionsOf } from './admin.ts';
 import { Cluster } from './cluster.ts';
@@ -7,6 +6,7 @@ import type { Connection } from './connection.ts';
 import { check, means, patiently } from './error.ts';
 import { readShare, readSubscription, shareOut, STRATEGY, writeSubscription } from './group-protocol.ts';
 import type { Deal, Roster, Share } from './group-protocol.ts';
+import { heartbeatV4, joinGroupV7, leaveGroupV4, offsetCommitV8, syncGroupV5 } from './library.ts';
 import type { ConnectionOptions } from './options.ts';
 import { nest, partitionName, type GroupOffset, type TopicPartition } from './partition.ts';
 

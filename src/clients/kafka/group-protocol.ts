@@ -1,4 +1,4 @@
-import { Reader, Writer } from '@platformatic/kafka';
+import { Reader, Writer } from './library.ts';
 import { groupBy, type TopicPartition } from './partition.ts';
 
 // What the members of a group tell each other, in version 0 of the form that Kafka's own consumers and tools use.

@@ -1,5 +1,5 @@
-import { createAPI, produceV9, Writer } from '@platformatic/kafka';
 import type { Api } from './connection.ts';
+import { createAPI, produceV9, Writer } from './library.ts';
 import { groupBy, type TopicPartition } from './partition.ts';
 
 export interface SealedBatch extends TopicPartition {
@@ -23,7 +23,7 @@ function createRequest(transactionalId: string | null, batches: readonly SealedB
 }
 
 /** The library's Produce request builds the batches itself. This one takes them as they are. */
-export const produce: Api<Parameters<typeof createRequest>, produceV9.ProduceResponse> = createAPI(
+export const produce: Api<Parameters<typeof createRequest>, ReturnType<typeof produceV9.parseResponse>> = createAPI(
   produceV9.api.key,
   produceV9.api.version,
   createRequest,

@@ -1,7 +1,7 @@
-import { addPartitionsToTxnV3, endTxnV3, initProducerIdV4 } from '@platformatic/kafka';
 import type { ProducerIdentity } from './batch-writer.ts';
 import type { Cluster } from './cluster.ts';
 import { check, means, patiently } from './error.ts';
+import { addPartitionsToTxnV3, endTxnV3, initProducerIdV4 } from './library.ts';
 import { nest, partitionName, type TopicPartition } from './partition.ts';
 
 export interface SessionOptions {

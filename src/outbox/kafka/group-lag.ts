@@ -1,7 +1,7 @@
-import { listGroupsV4 } from '@platformatic/kafka';
 import { groupOffsets, offsetsAt, partitionsOf } from '../../clients/kafka/admin.ts';
 import { Cluster } from '../../clients/kafka/cluster.ts';
 import { KafkaError } from '../../clients/kafka/error.ts';
+import { listGroupsV4 } from '../../clients/kafka/library.ts';
 import { partitionName, type TopicPartition } from '../../clients/kafka/partition.ts';
 import { DEFAULT_TOPIC, type GroupLag, type KafkaOptions } from './options.ts';
 

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { deleteGroupsV2 } from '@platformatic/kafka';
 import type { FlowContext } from '../../change/context.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Source } from '../../change/source.ts';
@@ -7,6 +6,7 @@ import { offsetsAt, partitionsOf } from '../../clients/kafka/admin.ts';
 import { Cluster } from '../../clients/kafka/cluster.ts';
 import { check, means } from '../../clients/kafka/error.ts';
 import type { Plan } from '../../clients/kafka/group-member.ts';
+import { deleteGroupsV2 } from '../../clients/kafka/library.ts';
 import { Catalog } from './catalog.ts';
 import { Membership } from './membership.ts';
 import type { Options } from './options.ts';

@@ -1,8 +1,8 @@
-import { describeGroupsV5 } from '@platformatic/kafka';
 import { TailraceError } from '../../change/error.ts';
 import type { Cluster } from '../../clients/kafka/cluster.ts';
 import { check, means } from '../../clients/kafka/error.ts';
 import { GroupMember, type Assignment, type Plan } from '../../clients/kafka/group-member.ts';
+import { describeGroupsV5 } from '../../clients/kafka/library.ts';
 import type { ConnectionOptions } from '../../clients/kafka/options.ts';
 
 /** Brokers allow no less by default. */
