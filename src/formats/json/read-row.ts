@@ -1,8 +1,8 @@
-import { isUtf8 } from 'node:buffer';
 import { hasCode, TailraceError } from '../../change/error.ts';
 import { NULL, Row, UNSENT } from '../../change/row.ts';
 import type { Column, Table } from '../../change/table.ts';
-import { ByteWriter } from '../byte-writer.ts';
+import type { ByteWriter } from '../byte-writer.ts';
+import { cellSlab } from '../cell-slab.ts';
 import { plainReader, type ValueReader } from './read-value.ts';
 import type { JsonScanner } from './scanner.ts';
 
@@ -15,8 +15,6 @@ export interface ReadOptions {
   readonly readerOf?: ((column: Column, index: number) => ValueReader) | undefined;
 }
 
-const cells = new ByteWriter();
-
 /** The inverse of `rowWriter`. Make one for each table layout, and keep it. */
 export function rowReader({ columns }: Pick<Table, 'columns'>, options: ReadOptions = {}): RowReader {
   const readers = columns.map(options.readerOf ?? (({ type }) => plainReader(type)));
@@ -25,8 +23,9 @@ export function rowReader({ columns }: Pick<Table, 'columns'>, options: ReadOpti
   const starts = new Int32Array(columns.length);
   const ends = new Int32Array(columns.length);
 
-  function readCell(json: JsonScanner, column: number): void {
-    const [from, start] = [json.at, cells.length];
+  function readCell(json: JsonScanner, cells: ByteWriter, column: number): void {
+    const from = json.at;
+    const start = cells.length;
     try {
       readers[column]!(json, cells);
       starts[column] = start;
@@ -40,7 +39,7 @@ export function rowReader({ columns }: Pick<Table, 'columns'>, options: ReadOpti
   }
 
   return (json, missing = NULL) => {
-    cells.length = 0;
+    const cells = cellSlab();
     for (let column = 0; column < starts.length; column++) starts[column] = missing;
     let expected = 0;
     for (let more = json.firstMember(); more; more = json.nextMember()) {
@@ -50,13 +49,11 @@ export function rowReader({ columns }: Pick<Table, 'columns'>, options: ReadOpti
       if (column === undefined) json.skip();
       else {
         if (json.acceptNull()) starts[column] = NULL;
-        else readCell(json, column);
+        else readCell(json, cells, column);
         expected = column + 1;
       }
     }
-    const row = new Row(Buffer.from(cells.contents()), starts.length);
-    cells.clear();
-    if (!isUtf8(row.bytes)) json.fail('UTF-8');
+    const row = new Row(cells.bytes, starts.length);
     for (let column = 0; column < starts.length; column++) {
       const start = starts[column]!;
       row.set(column, start, start < 0 ? start : ends[column]);

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { TailraceError } from '../../change/error.ts';
 import * as ascii from '../ascii.ts';
 import type { ByteWriter } from '../byte-writer.ts';
@@ -7,6 +8,10 @@ const { BACKSLASH, CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, LOWER_N, OPEN_BRACE
 const NULL_BYTES = Buffer.from('null');
 /** The bytes of numbers, `true`, `false` and `null`. */
 const IN_WORD = Uint8Array.from({ length: 256 }, (_, byte) => +/[\w.+-]/.test(String.fromCharCode(byte)));
+
+/** What a backslash and one more byte stand for. */
+const ESCAPED = new Uint8Array(256);
+for (const letter of '"\\/bfnrt') ESCAPED[letter.charCodeAt(0)] = (JSON.parse(`"\\${letter}"`) as string).charCodeAt(0);
 
 /** Walks JSON without making values of it, so that no number is rounded. Throws `undecodable`. */
 export class JsonScanner {
@@ -93,9 +98,24 @@ export class JsonScanner {
   /** Copies a string's content to `out`, as UTF-8. */
   copyString(out: ByteWriter): void {
     this.expect(QUOTE);
-    const start = this.at;
-    if (this.#passString()) out.text(this.#unescape(start));
-    else out.copy(this.bytes, start, this.at - 1);
+    const { bytes, at: start } = this;
+    out.reserve(bytes.length - start);
+    const target = out.bytes;
+    let to = out.length;
+    let bits = 0;
+    for (let at = start; at < bytes.length; at++) {
+      let byte = bytes[at]!;
+      if (byte === QUOTE) {
+        if (bits > 127 && !isUtf8(target.subarray(out.length, to))) this.fail('UTF-8');
+        this.at = at + 1;
+        out.length = to;
+        return;
+      }
+      if (byte === BACKSLASH && !(byte = ESCAPED[bytes[++at]!]!)) break;
+      bits |= target[to++] = byte;
+    }
+    this.#passString();
+    out.text(this.#unescape(start));
   }
 
   /** Passes a number, `true`, `false` or `null`, and returns where it began. */

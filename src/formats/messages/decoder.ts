@@ -1,6 +1,7 @@
 import type { Operation } from '../../change/change.ts';
 import { NULL, UNSENT, type Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
+import { CLOSE_BRACE, isDigit, QUOTE, ZERO } from '../ascii.ts';
 import { rowReader, type ReadOptions } from '../json/read-row.ts';
 import { JsonScanner } from '../json/scanner.ts';
 
@@ -30,6 +31,8 @@ const OPERATIONS = new Map<string, Operation>([
   ['t', 'truncate'],
 ]);
 
+const LETTERS = Array.from({ length: 128 }, (_, byte) => OPERATIONS.get(String.fromCharCode(byte)));
+
 const label = (name: string): Buffer => Buffer.from(`"${name}":`);
 const [BEFORE, AFTER, SOURCE, OP, MICROS] = [
   label('before'),
@@ -57,8 +60,11 @@ export function createDecoder(table: Table, options?: ReadOptions): Decoder {
       for (let more = json.firstMember(); more && json.peek(); more = json.nextMember()) {
         if (json.acceptBytes(BEFORE)) before = json.acceptNull() ? undefined : readRow(json, UNSENT);
         else if (json.acceptBytes(AFTER)) after = json.acceptNull() ? undefined : readRow(json, missing);
-        else if (json.acceptBytes(SOURCE)) time = readTime(json);
-        else if (json.acceptBytes(OP)) op = OPERATIONS.get(json.string());
+        else if (json.acceptBytes(SOURCE)) {
+          const rest = before || after ? readRest(json) : undefined;
+          if (rest && (rest.op === 'delete' ? before : after)) return { op: rest.op, before, after, time: rest.time };
+          time = readTime(json);
+        } else if (json.acceptBytes(OP)) op = OPERATIONS.get(json.string());
         else json.skipMember();
       }
       if (!op) return json.fail('an envelope with a known "op"');
@@ -66,6 +72,21 @@ export function createDecoder(table: Table, options?: ReadOptions): Decoder {
       return { op, before, after, time };
     },
   };
+}
+
+/**
+ * Most of a message is what follows its rows, so the two values wanted from there are searched for, not walked to. Their
+ * labels cannot lie inside a string, where a quote would be escaped. Returns nothing unless the order is the usual one.
+ */
+function readRest({ bytes, at: from }: JsonScanner): Pick<Envelope, 'op' | 'time'> | undefined {
+  const timeAt = bytes.indexOf(MICROS, from);
+  const opAt = bytes.lastIndexOf(OP) + OP.length;
+  const op = LETTERS[bytes[opAt + 1]!];
+  if (timeAt < 0 || opAt < timeAt || bytes[opAt + 2] !== QUOTE || bytes[bytes.length - 1] !== CLOSE_BRACE)
+    return undefined;
+  let time = 0;
+  for (let at = timeAt + MICROS.length; isDigit(bytes[at]); at++) time = 10 * time + (bytes[at]! - ZERO);
+  return op && { op, time };
 }
 
 function readTime(json: JsonScanner): number {
