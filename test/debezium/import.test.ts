@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { afterEach, expect, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { readConfig } from '../../src/app/config-file.ts';
 import { importConnector } from '../../src/app/import/index.ts';
 import { temporaryFolder } from '../support/index.ts';
 
@@ -43,6 +44,7 @@ function imported(
   });
 }
 const sinkOf = async (...args: Parameters<typeof imported>) => parse(await imported(...args)).sinks.kafka;
+afterEach(() => void vi.unstubAllEnvs());
 
 test('a connector becomes a config that takes over its slot', async () => {
   expect(parse(await imported(CONNECTOR))).toEqual({
@@ -86,6 +88,7 @@ test('every kind of file, as people save it, gives the same config', async () =>
   const expected = await imported(CONNECTOR);
   for (const file of [
     { name: 'shop-connector', config: CONNECTOR },
+    { ...CONNECTOR, 'slot.name': null, 'schema.include.list': null },
     `\ufeff${JSON.stringify(CONNECTOR)}\r\n`,
     `\ufeff# a comment \\\r\n\r\n${lines.join('\r\n')}`,
     `---\nkind: Secret\n---\n${resource}`,
@@ -120,6 +123,9 @@ test('secrets become variables, and reach no output or error', async () => {
   for (const broken of [
     '{"database.password": "hunter2" "a": 1}',
     { ...connector, 'column.mask.hash.MD5.with.salt.hunter2': '(' },
+    { ...connector, 'column.mask.hash.MD5.with.salt.hunter2': ['a'] },
+    { ...connector, 'column.mask.hash.MD5.salt.hunter2': 'a' },
+    'kind: KafkaConnector\nspec:\n  config:\n    database.password: *hunter2',
   ]) {
     const error = await imported(broken).then(
       () => expect.unreachable(),
@@ -128,6 +134,65 @@ test('secrets become variables, and reach no output or error', async () => {
     expect(error.code).toBe('config');
     expect(error.message).not.toContain('hunter2');
   }
+});
+
+const OAUTH = 'security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url';
+test.each([
+  [
+    'Java keystores',
+    'security.protocol=SSL\nssl.truststore.location=/t.jks\nssl.keystore.location=/k.jks\nssl.key.password=hunter2',
+    { tls: { ca_file: '1234', cert_file: '1234', key_file: '1234' } },
+  ],
+  [
+    'PEM files',
+    'security.protocol=SSL\nssl.keystore.type=PEM\nssl.keystore.location=/k.pem\nssl.key.password=hunter2',
+    { tls: { cert_file: '/k.pem', key_file: '/k.pem', key_password: '1234' } },
+  ],
+  [
+    'PEM in the properties',
+    'security.protocol=SSL\nssl.truststore.certificates=a\nssl.keystore.certificate.chain=b\nssl.keystore.key=hunter2',
+    { tls: { ca_file: '1234', cert_file: '1234', key_file: '1234' } },
+  ],
+  [
+    'a plain login',
+    `security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.jaas.config=M required password="username='hunter2'" username="$o'neil";`,
+    { tls: true, sasl: { mechanism: 'plain', username: "$o'neil", password: '1234' } },
+  ],
+  [
+    'OAuth',
+    `${OAUTH}=https://id/token\nsasl.jaas.config=M required clientId='cdc' clientSecret='hunter2' scope='a b' extension_logicalCluster='c';`,
+    {
+      sasl: {
+        mechanism: 'oauthbearer',
+        token_url: 'https://id/token',
+        client_id: 'cdc',
+        client_secret: '1234',
+        scope: 'a b',
+        extensions: { logicalCluster: 'c' },
+      },
+    },
+  ],
+  [
+    'OAuth with a secret in its URL',
+    `${OAUTH}=https://id/token?key=hunter2\nsasl.oauthbearer.client.credentials.client.id=cdc`,
+    { sasl: { mechanism: 'oauthbearer', token_url: 'https://id/', client_id: 'cdc', client_secret: '1234' } },
+  ],
+  ['exactly-once', 'exactly.once.source.support=enabled', { delivery: 'exactly-once' }],
+])('a worker with %s gives a config that loads once its variables are set', async (_, settings, expected) => {
+  const yaml = await imported(CONNECTOR, { worker: WORKER + settings });
+  expect(yaml).not.toContain('hunter2');
+  for (const [, name] of yaml.matchAll(/^# Set (\w+)/gm))
+    vi.stubEnv(name!, name!.endsWith('URL') ? 'https://id/' : '1234');
+  const file = join(temporaryFolder(), 'tailrace.yaml');
+  writeFileSync(file, yaml);
+  const { tls, sasl, delivery } = (await readConfig(file)).sinks.kafka as Record<string, unknown>;
+  expect({ tls, sasl, delivery }).toEqual({ delivery: 'at-least-once', ...expected });
+});
+
+test('a list that is not one text is refused, not read as a regular expression', async () => {
+  await expect(imported({ ...CONNECTOR, 'column.exclude.list': ['public.users.hash'] })).rejects.toThrow(
+    'column.exclude.list is a list',
+  );
 });
 
 test("Strimzi's worker and config providers are understood", async () => {
@@ -153,6 +218,8 @@ test.each([
   ['topic.creation.groups', 'big'],
   ['producer.override.partitioner.class', 'com.example.Mine'],
   ['table.include.list', '\\Qpublic.orders\\E'],
+  ['column.exclude.list', '${file:/etc/cdc:hidden}'],
+  ['snapshot.mode', 'initial_only'],
   ['plugin.name', 'decoderbufs'],
   ['slot.drop.on.stop', 'true'],
   ['tabel.include.list', 'public.orders'],

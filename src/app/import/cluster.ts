@@ -30,17 +30,23 @@ export function clusterOptions(connector: Properties, worker: Properties): objec
 }
 
 function tlsOptions(having: (name: string) => Properties): object | true {
-  const file = (store: string, variable: string, holds: string): string | undefined => {
-    const [location, type] = [`ssl.${store}.location`, `ssl.${store}.type`];
-    const layer = having(location);
-    if (!layer.raw(location)) return undefined;
-    if (having(type).raw(type)?.toUpperCase() === 'PEM') return layer.text(location);
-    return layer.report.variable(variable, `the path of ${holds} from the producer's ${store}, as PEM`);
+  const raw = (name: string): string | undefined => having(name).raw(name) || undefined;
+  const { report } = having('security.protocol');
+  const isPemFile = (store: string): boolean =>
+    Boolean(raw(`ssl.${store}.location`)) && raw(`ssl.${store}.type`)?.toUpperCase() === 'PEM';
+  const file = (store: string, inline: string, variable: string, holds: string): string | undefined => {
+    const location = `ssl.${store}.location`;
+    if (isPemFile(store)) return having(location).text(location);
+    if (!raw(location) && !raw(`ssl.${store}.${inline}`)) return undefined;
+    return report.variable(variable, `the path of ${holds} from the producer's ${store}, as PEM`);
   };
+  const hasPemKey = isPemFile('keystore') || raw('ssl.keystore.key');
   const files = {
-    ca_file: file('truststore', 'KAFKA_CA_FILE', 'the certificates'),
-    cert_file: file('keystore', 'KAFKA_CERT_FILE', 'the certificate'),
-    key_file: file('keystore', 'KAFKA_KEY_FILE', 'the key'),
+    ca_file: file('truststore', 'certificates', 'KAFKA_CA_FILE', 'the certificates'),
+    cert_file: file('keystore', 'certificate.chain', 'KAFKA_CERT_FILE', 'the certificate'),
+    key_file: file('keystore', 'key', 'KAFKA_KEY_FILE', 'the key'),
+    key_password:
+      hasPemKey && raw('ssl.key.password') ? report.variable('KAFKA_KEY_PASSWORD', 'ssl.key.password') : undefined,
   };
   return Object.values(files).some(Boolean) ? files : true;
 }
@@ -52,21 +58,37 @@ function saslOptions(having: (name: string) => Properties): object | undefined {
   if (!layer.raw('sasl.mechanism'))
     return layer.refuse('sasl.mechanism', 'is GSSAPI by default, which is not supported');
   const mechanism = layer.choice('sasl.mechanism', ['plain', 'scram-sha-256', 'scram-sha-512', 'oauthbearer']);
-  const jaas = having('sasl.jaas.config').raw('sasl.jaas.config') ?? '';
-  const option = (name: string): string | undefined =>
-    new RegExp(`\\b${name}\\s*=\\s*["']([^"'$]+)["']`).exec(jaas)?.[1];
+  const jaas = jaasOptions(having('sasl.jaas.config').raw('sasl.jaas.config') ?? '');
   if (mechanism !== 'oauthbearer') {
-    const username = option('username') ?? report.variable('KAFKA_USERNAME', 'the user in sasl.jaas.config');
+    const username = jaas.get('username') ?? report.variable('KAFKA_USERNAME', 'the user in sasl.jaas.config');
     return { mechanism, username, password: report.variable('KAFKA_PASSWORD', 'the password in sasl.jaas.config') };
   }
-  const endpoint = 'sasl.oauthbearer.token.endpoint.url';
+  const oauth = (name: string): string | undefined =>
+    having(`sasl.oauthbearer.${name}`).text(`sasl.oauthbearer.${name}`);
+  const endpoint = oauth('token.endpoint.url');
+  const extensions = [...jaas].flatMap(([name, value]) =>
+    name.startsWith('extension_') ? [[name.replace('extension_', ''), value]] : [],
+  );
   return {
     mechanism,
-    token_url: having(endpoint).text(endpoint) ?? report.variable('KAFKA_TOKEN_URL', 'the OAuth token endpoint'),
-    client_id: option('clientId') ?? report.variable('KAFKA_CLIENT_ID', 'the OAuth client id'),
+    // A login or a query in it may be a secret.
+    token_url:
+      endpoint && !/[@?]/.test(endpoint) ? endpoint : report.variable('KAFKA_TOKEN_URL', 'the OAuth token endpoint'),
+    client_id:
+      oauth('client.credentials.client.id') ??
+      jaas.get('clientId') ??
+      report.variable('KAFKA_CLIENT_ID', 'the OAuth client id'),
     client_secret: report.variable('KAFKA_CLIENT_SECRET', 'the OAuth client secret'),
-    scope: option('scope'),
+    scope: oauth('scope') ?? jaas.get('scope'),
+    extensions: extensions.length > 0 ? Object.fromEntries(extensions) : undefined,
   };
+}
+
+/** The quoted options of a login module, but for those that a config provider fills in. */
+function jaasOptions(config: string): Map<string, string> {
+  const options = config.matchAll(/(?<![\w.])([\w.]+)\s*=\s*(["'])((?:\\.|(?!\2)[^\\])*)\2/g);
+  const pairs = Array.from(options, ([, name, , value]) => [name!, value!.replaceAll(/\\(.)/g, '$1')] as const);
+  return new Map(pairs.filter(([, value]) => !value.includes('${')));
 }
 
 function topicOptions(creation: Properties): object {

@@ -98,7 +98,7 @@ function converter(side: 'key' | 'value', connector: Properties, worker: Propert
 
 function keyColumns(connector: Properties): object[] | undefined {
   const name = 'message.key.columns';
-  const rules = (connector.raw(name) ?? '').split(';').filter((rule) => rule.trim());
+  const rules = (connector.literal(name) ?? '').split(';').filter((rule) => rule.trim());
   return unlessEmpty(
     rules.map((rule) => {
       const [table = '', columns = ''] = rule.split(/:(?=[^:]*$)/);

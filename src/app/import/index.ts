@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { Document, visit } from 'yaml';
 import { TailraceError } from '../../change/error.ts';
 import { debeziumOptions } from '../../formats/debezium/options.ts';
 import { clusterOptions } from './cluster.ts';
@@ -38,7 +38,18 @@ export async function importConnector(files: ImportFiles): Promise<string> {
   const variables = [...report.variables].map(([name, holds]) => `Set ${name} to ${holds}.`);
   const comments = ['Stands in for a Debezium connector.', ...variables, ...new Set(report.notes)];
   const header = comments.map((line) => `# ${line.replaceAll(/[\p{C}\p{Zl}\p{Zp}]/gu, ' ')}\n`).join('');
-  return header + stringify(config, { lineWidth: 0, aliasDuplicateObjects: false });
+  return header + toYaml(config);
+}
+
+function toYaml(config: unknown): string {
+  const document = new Document(config, { aliasDuplicateObjects: false });
+  visit(document, {
+    // Without quotes, a password or a salt of digits would be read as a number.
+    Scalar(_, scalar) {
+      if (String(scalar.value).startsWith('${')) scalar.type = 'QUOTE_SINGLE';
+    },
+  });
+  return document.toString({ lineWidth: 0 });
 }
 
 async function translate(connector: Properties, worker: Properties, files: ImportFiles): Promise<object | undefined> {

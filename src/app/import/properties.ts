@@ -13,6 +13,13 @@ export class Report {
 
 /** Java's syntax that JavaScript lacks, or would read another way. */
 const JAVA_ONLY = /\\[AZzQEpPGhHRX]|\(\?[a-z>-]|[*+?}]\+|&&/;
+/** What a config provider would fill in, as in `${file:path:key}`. */
+const PROVIDED = /\$\{[\w.-]+:/;
+
+/** A hash's salt is part of its property's name. */
+export function withoutSalt(name: string): string {
+  return name.replace(/(?<=\.salt\.).*/is, '…');
+}
 
 /** Hands out properties, and remembers which ones nobody has asked for. An empty one counts as unset. */
 export class Properties {
@@ -44,12 +51,20 @@ export class Properties {
     return this.#all.get(this.#prefix + name);
   }
 
-  /** What a config provider would fill in, as in `${file:path:key}`, becomes a variable. */
+  /** What a config provider would fill in becomes a variable. */
   text(name: string): string | undefined {
     const value = this.raw(name);
-    if (!value || !/\$\{\w+:/.test(value)) return value || undefined;
+    if (!value || !PROVIDED.test(value)) return value || undefined;
     const own = /^\$\{env:(\w+)\}$/.exec(value)?.[1];
-    return this.report.variable(own ?? name.toUpperCase().replaceAll(/\W/g, '_'), this.#prefix + name);
+    const whole = this.#prefix + name;
+    return this.report.variable(own ?? whole.toUpperCase().replaceAll(/\W/g, '_'), whole);
+  }
+
+  /** For a value that is taken apart or translated, which a variable cannot be. */
+  literal(name: string): string | undefined {
+    const value = this.raw(name);
+    if (!value || !PROVIDED.test(value)) return value;
+    return this.refuse(name, 'comes from a config provider: write its value in its place');
   }
 
   required(name: string): string {
@@ -62,13 +77,13 @@ export class Properties {
   }
 
   integer(name: string): number | undefined {
-    const value = this.raw(name);
+    const value = this.literal(name);
     if (!value) return undefined;
     return /^-?\d{1,15}$/.test(value) ? Number(value) : this.refuse(name, 'is not a whole number');
   }
 
   choice<const Choice extends string>(name: string, supported: readonly Choice[]): Choice | undefined {
-    const value = this.raw(name)?.toLowerCase();
+    const value = this.literal(name)?.toLowerCase();
     if (!value) return undefined;
     return (
       supported.find((choice) => choice === value) ?? this.refuse(name, `is supported only as ${supported.join(', ')}`)
@@ -76,7 +91,7 @@ export class Properties {
   }
 
   list(name: string): string[] | undefined {
-    const items = this.raw(name)
+    const items = this.literal(name)
       ?.split(/(?<!\\),/)
       .map((item) => item.trim().replaceAll('\\,', ','))
       .filter(Boolean);
@@ -88,7 +103,7 @@ export class Properties {
   }
 
   regex(name: string): string | undefined {
-    const pattern = this.raw(name);
+    const pattern = this.literal(name);
     return pattern ? this.checked(name, pattern) : undefined;
   }
 
@@ -103,15 +118,15 @@ export class Properties {
 
   /** A regular expression's replacement, in JavaScript's syntax. */
   replacement(name: string): string | undefined {
-    return (this.raw(name) || undefined)?.replaceAll(/\\(.)|\$\{(\w+)\}|\$0/g, (_, escaped?: string, group?: string) =>
-      escaped ? escaped.replace('$', '$$$$') : group ? `$<${group}>` : '$&',
+    return (this.literal(name) || undefined)?.replaceAll(
+      /\\(.)|\$\{(\w+)\}|\$0/g,
+      (_, escaped?: string, group?: string) => (escaped ? escaped.replace('$', '$$$$') : group ? `$<${group}>` : '$&'),
     );
   }
 
   refuse(name: string, problem: string): undefined {
     this.#taken.add(this.#prefix + name);
-    // A hash's salt is part of its property's name.
-    this.report.refusals.push(`${(this.#prefix + name).replace(/(?<=\.with\.salt\.).*/, '…')} ${problem}`);
+    this.report.refusals.push(`${withoutSalt(this.#prefix + name)} ${problem}`);
     return undefined;
   }
 }

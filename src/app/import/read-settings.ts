@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { parseAllDocuments } from 'yaml';
+import { parseAllDocuments, type Document } from 'yaml';
 import { messageOf, TailraceError } from '../../change/error.ts';
+import { withoutSalt } from './properties.ts';
 
 type Fields = Record<string, unknown>;
 type Kind = 'KafkaConnector' | 'KafkaConnect';
@@ -20,14 +21,19 @@ export async function readText(path: string): Promise<string> {
 export async function readSettings(path: string, kind: Kind): Promise<Map<string, string>> {
   const text = await readText(path);
   if (!/^\s*\{|^(apiVersion|kind):/m.test(text) && !/\.(json|ya?ml)$/i.test(path)) return parseProperties(text);
-  // With no types but text, a number keeps the digits it was written with.
-  const documents = parseAllDocuments(text, { schema: 'failsafe', logLevel: 'silent' });
+  // With no types but text and null, a number keeps the digits it was written with.
+  const documents = parseAllDocuments(text, {
+    schema: 'failsafe',
+    customTags: ['null'],
+    merge: true,
+    logLevel: 'silent',
+  });
   const [fault] = documents.flatMap(({ errors }) => errors);
   // The parser's own message quotes the line, which may hold a password.
   if (fault)
     throw new TailraceError('config', `${path} is malformed at line ${fault.linePos?.[0].line} (${fault.code}).`);
   const found = documents
-    .map((document) => fields(document.toJS()))
+    .map((document) => rootOf(document, path))
     .filter((root) => Object.keys(root).length > 0 && (root.kind ?? kind) === kind);
   if (found.length !== 1) {
     throw new TailraceError('config', `${path} holds ${found.length} configs of kind ${kind}.`, {
@@ -36,11 +42,26 @@ export async function readSettings(path: string, kind: Kind): Promise<Map<string
   }
   const root = found[0]!;
   const settings = root.kind ? fromStrimzi(root) : root.config ? { name: root.name, ...fields(root.config) } : root;
+  const given = Object.entries(settings).filter(([, value]) => value !== undefined && value !== null);
   return new Map(
-    Object.entries(settings).flatMap(([name, value]) =>
-      typeof value === 'string' ? [[name, value.trim()]] : value === undefined ? [] : [[name, JSON.stringify(value)]],
-    ),
+    given.map(([name, value]) => {
+      if (typeof value === 'string') return [name, value.trim()];
+      throw new TailraceError('config', `In ${path}, ${withoutSalt(name)} is a list or a map.`, {
+        remedy: 'Connect takes each property as one text, with commas between the items of a list.',
+      });
+    }),
   );
+}
+
+function rootOf(document: Document, path: string): Fields {
+  try {
+    return fields(document.toJS());
+  } catch {
+    // The error names the alias, which may be a password that lacks its quotes.
+    throw new TailraceError('config', `${path} has a YAML alias that cannot be resolved.`, {
+      remedy: 'Put a value that starts with * in quotes.',
+    });
+  }
 }
 
 function fields(value: unknown): Fields {
@@ -60,7 +81,7 @@ function fromStrimzi(resource: Fields): Fields {
     'security.protocol': `${usesSasl ? 'SASL_' : ''}${spec.tls ? 'SSL' : 'PLAINTEXT'}`,
     'sasl.mechanism': usesSasl ? (login === 'oauth' ? 'OAUTHBEARER' : login) : undefined,
     'sasl.jaas.config': typeof username === 'string' ? `username="${username}"` : undefined,
-    'ssl.truststore.location': fields(spec.tls).trustedCertificates,
+    'ssl.truststore.location': fields(spec.tls).trustedCertificates && 'secret',
     'ssl.keystore.location': login === 'tls' ? 'secret' : undefined,
     ...fields(spec.config),
   };

@@ -36,8 +36,8 @@ const flatten: Translation = (settings) => {
     deletes: settings.choice('delete.tombstone.handling.mode', DELETE_MODES) ?? older,
     add_fields: settings.list('add.fields'),
     add_headers: settings.list('add.headers'),
-    field_prefix: settings.raw('add.fields.prefix'),
-    header_prefix: settings.raw('add.headers.prefix'),
+    field_prefix: settings.literal('add.fields.prefix'),
+    header_prefix: settings.literal('add.headers.prefix'),
     route_by: settings.text('route.by.field'),
   };
 };
