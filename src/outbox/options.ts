@@ -34,7 +34,11 @@ export const options = z.strictObject({
     .enum(['poll', 'log'])
     .default('poll')
     .describe('Whether to query the table, or read its inserts from the log.'),
-  schema: z.string().default('tailrace').describe("Where Tailrace's own tables are; on MySQL, a database."),
+  schema: z
+    .string()
+    .regex(/^\w[\w-]{0,62}$/, 'must be 1 to 63 letters, digits, "_" or "-"')
+    .default('tailrace')
+    .describe("Where Tailrace's own tables are; on MySQL, a database."),
   table: z.string().min(1).optional().describe("A table of your own, as name or schema.name. By default, Tailrace's."),
   columns: columns.optional().describe("That table's columns, where their names are not the usual ones."),
   order_by: column('For polling a table with no sequence: a column whose order is good enough.'),

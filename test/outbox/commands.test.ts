@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { tailrace as library } from '../../src/index.ts';
@@ -119,6 +120,18 @@ test('sql prints all that a role with few rights needs for the log relay; teardo
   expect((await tailrace(['teardown'], config({ relay: 'poll' }))).stdout).toContain('Removed slot');
   expect(await db.value('select count(*) from pg_replication_slots where database = current_database()')).toBe('0');
   await db.sql(`drop owned by ${db.name}; drop role ${db.name}`);
+});
+
+test("on MariaDB, what sql prints goes through the database's own client", async () => {
+  const { db, config, sent } = await configured('mariadb', '');
+  const { hostname, port, username } = new URL(db.url);
+  const { stdout: input } = await tailrace(['sql'], config({ relay: 'log' }));
+  execFileSync('mariadb', ['--no-defaults', `--host=${hostname}`, `--port=${port}`, `--user=${username}`, db.name], {
+    input,
+  });
+  await db.sql(`begin; call ${db.schema}.emit('order', '7', 'placed', '{}'); commit`);
+  expect(await tailrace(['run', '--once'], config({ relay: 'log' }))).toMatchObject({ code: 0 });
+  expect(await sent()).toHaveLength(1);
 });
 
 test('run --once fails if an event could not be delivered; replay says what it needs, and resends', async () => {

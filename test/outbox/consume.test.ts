@@ -100,6 +100,7 @@ describe.each(ENGINES)('%s', (engine) => {
     await emit([...counted(['slow'], 30), ...counted(['quick'], 2)]);
     await expect.poll(effects).toEqual({ quick: [1, 2] });
     expect(await box.deadLetters.list()).toMatchObject([{ status: 'retrying', attempts: 1, holding: 29 }]);
+    expect(await box.deadLetters.discard('all')).toBe(0);
     await box.deadLetters.retry();
     await expect.poll(effects).toEqual({ quick: [1, 2], slow: upTo(30) });
   });

@@ -52,7 +52,7 @@ export function count(name: string, value: number): number {
 
 /** Named handlers. Each event takes effect once for each name, however many processes run it. */
 export class Consumer<Tx> {
-  /** @internal */
+  /** For relays and transports, not for applications. */
   readonly subscription: Subscription<Tx>;
   readonly #handlers = new Map<string, Work<Tx>>();
   readonly #aggregates = new Set<string>();

@@ -104,7 +104,10 @@ export class DeadLetters {
     return this.#change(selection, sql`attempts = 0, retry_at = ${this.#store.dialect.now()}`);
   }
 
-  /** Drops them for good, and so lets the events behind them through. Resolves to how many there were. */
+  /**
+   * Drops them for good, and so lets the events behind them through. One that is still being retried may yet succeed, and
+   * goes only if it is named. Resolves to how many there were.
+   */
   async discard(selection: Selection | 'all'): Promise<number> {
     if (selection !== 'all' && !selection?.ids && !selection?.consumer) {
       throw new TailraceError('usage', "Say which dead letters to discard: { ids }, { consumer } or 'all'.");
@@ -115,8 +118,9 @@ export class DeadLetters {
   async #change(selection: Selection, assignment: Statement | undefined): Promise<number> {
     const { dialect, schema, run } = this.#store;
     const table = sql`${schema}.dead_letters`;
+    const failed = raw(assignment || selection.ids ? 'error IS NOT NULL' : 'retry_at IS NULL');
     const rows = await run(
-      sql`SELECT ${dialect.text(sql`seq`)} AS number FROM ${table} WHERE error IS NOT NULL AND ${matching(selection)}`,
+      sql`SELECT ${dialect.text(sql`seq`)} AS number FROM ${table} WHERE ${failed} AND ${matching(selection)}`,
     );
     const numbers = rows.map((row) => row.number!);
     if (numbers.length > 0) await run(dialect.change(table, SEQ, numbers, assignment));

@@ -3,7 +3,6 @@ import { repeat } from '../background.ts';
 import type { Emitter } from '../emitter.ts';
 import { keyHashOf, storable, type Message } from '../message.ts';
 import type { Soon } from '../schema.ts';
-import type { Verdict } from '../sql/dialect.ts';
 import { sql, type Run } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 import { inTraceOf } from '../tracing.ts';
@@ -144,7 +143,7 @@ export class Dispatcher<Tx = unknown> {
     const { store, consumer } = this.#subscription;
     return this.#transaction(async (tx, run) => {
       const admissions = deliveries.map(({ id, keyHash }) => ({ id, keyHash }));
-      const verdicts: Verdict[] = await store.dialect.admit(run, store.schema, consumer, admissions);
+      const verdicts = await store.dialect.admit(run, store.schema, consumer, admissions);
       for (const [at, { message, keyHash, suspect }] of deliveries.entries()) {
         if (verdicts[at] === 'repeat') continue;
         if (verdicts[at] === 'held' || suspect) {

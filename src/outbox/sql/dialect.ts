@@ -1,4 +1,5 @@
 import type { Draft } from '../message.ts';
+import type { Admission, Verdict } from './admission.ts';
 import type { Run, Statement, Value } from './statement.ts';
 
 export type DialectName = 'postgresql' | 'mysql';
@@ -13,14 +14,6 @@ export interface CatalogColumn {
   /** The database numbers it, upwards. */
   readonly counts: boolean;
 }
-
-export interface Admission {
-  readonly id: string;
-  readonly keyHash: string;
-}
-
-/** `held`: new, but earlier events of its key wait among the dead letters. */
-export type Verdict = 'new' | 'held' | 'repeat';
 
 /** All that differs between the databases. `schema` is always the quoted name of our own. */
 export interface Dialect {

@@ -1,5 +1,6 @@
 import { TailraceError } from '../../change/error.ts';
-import type { CatalogColumn, Dialect, Verdict } from './dialect.ts';
+import { verdictsOf } from './admission.ts';
+import type { CatalogColumn, Dialect } from './dialect.ts';
 import { hasDriverCode } from './error-code.ts';
 import { mysqlMigrations } from './mysql-schema.ts';
 import { join, raw, sql, type Run, type Statement } from './statement.ts';
@@ -148,13 +149,9 @@ export const mysql: Dialect = {
       return insertNew(run, sql`INSERT INTO ${schema}.inbox (consumer, event_id) VALUES ${rows}`);
     };
     const allNew = events.length > 1 && (await record(events));
-    const verdicts: Verdict[] = [];
-    for (const event of events) verdicts.push(allNew || (await record([event])) ? 'new' : 'repeat');
-    const held = await run(sql`
-      SELECT DISTINCT key_hash AS hash FROM ${schema}.dead_letters
-      WHERE consumer = ${consumer} AND key_hash IN (${join(events.map((event) => event.keyHash))})`);
-    const isHeld = (at: number): boolean => held.some((row) => row.hash === events[at]!.keyHash);
-    return verdicts.map((verdict, at) => (verdict === 'new' && isHeld(at) ? 'held' : verdict));
+    const isNew: boolean[] = [];
+    for (const event of events) isNew.push(allNew || (await record([event])));
+    return verdictsOf(run, schema, consumer, events, isNew);
   },
   stillOpen: (schema) => sql`CALL ${schema}.require_transaction()`,
 };

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import type { CatalogColumn, Dialect, Verdict } from './dialect.ts';
+import { verdictsOf, type Admission, type Verdict } from './admission.ts';
+import type { CatalogColumn, Dialect } from './dialect.ts';
 import { postgresMigrations } from './postgres-schema.ts';
 import { join, raw, sql, type Run, type Statement, type Value } from './statement.ts';
 
@@ -135,14 +136,27 @@ export const postgres: Dialect = {
     return (await run(statement))[0]!.done !== null || (await run(statement))[0]!.done !== null;
   },
   async admit(run, schema, consumer, events) {
-    const { id, keyHash } = events[0]!;
-    const rows = await run<{ verdict: Verdict }>(
-      events.length === 1
-        ? sql`SELECT ${schema}.admit(${consumer}, ${id}, ${keyHash}) AS verdict`
-        : sql`SELECT ${schema}.admit(${consumer}, id, "keyHash") AS verdict
-            FROM json_to_recordset(${JSON.stringify(events)}::json) AS e(id text, "keyHash" text)`,
+    if (events.length === 1) {
+      const [{ id, keyHash }] = events as [Admission];
+      const [row] = await run<{ verdict: Verdict }>(
+        sql`SELECT ${schema}.admit(${consumer}, ${id}, ${keyHash}) AS verdict`,
+      );
+      return [row!.verdict];
+    }
+    const [row] = await run(sql`
+      WITH recorded AS (
+        INSERT INTO ${schema}.inbox (consumer, event_id)
+        SELECT ${consumer}, json_array_elements_text(${JSON.stringify(events.map(({ id }) => id))}::json)
+        ON CONFLICT DO NOTHING RETURNING event_id)
+      SELECT coalesce(json_agg(event_id), '[]')::text AS ids FROM recorded`);
+    const recorded = new Set(JSON.parse(row!.ids!) as string[]);
+    return verdictsOf(
+      run,
+      schema,
+      consumer,
+      events,
+      events.map(({ id }) => recorded.delete(id)),
     );
-    return rows.map((row) => row.verdict);
   },
   stillOpen: () => sql`SELECT '' AS open`,
 };
