@@ -135,12 +135,12 @@ export async function oldSnapshot(rig: Rig) {
   const { bench } = rig;
   const seconds = bench.seconds(Number(process.env.OLD_SNAPSHOT_SECONDS ?? 300));
   const { db, config, topic, drop } = await application(rig);
-  const holder = new pg.Client(db.url);
+  const holder = new pg.Client(db.url).on('error', () => {});
   await holder.connect();
   await holder.query('begin isolation level repeatable read; select count(*) from tailrace.outbox');
   await db.sql(EMIT);
   const running = startTailrace(bench, config('poll'));
-  const watcher = await watch(rig, topic);
+  const watcher = await watch(rig, topic).finally(() => running.alive());
   const last = Math.ceil(seconds / 10);
   const title = `Under a snapshot of ${seconds} s`;
   const began = performance.now();
@@ -151,6 +151,7 @@ export async function oldSnapshot(rig: Rig) {
   bench.record({ name: `${title}: delivered`, unit: 'events/s', target: { atLeast: 2000 } }, 'tailrace', rate);
   bench.record({ name: `${title}: p50 in the last tenth`, unit: 'ms' }, 'tailrace', late.p50);
   bench.record({ name: `${title}: p99 in the last tenth`, unit: 'ms' }, 'tailrace', late.p99);
+  await holder.query('commit');
   await Promise.all([watcher.stop(), running.stop(), holder.end()]);
 
   const times = new Map<string, number>();

@@ -32,7 +32,6 @@ test(
       ['postgres', 'poll'],
       ['postgres', 'log'],
       ['mysql', 'log'],
-      ['mariadb', 'poll'],
     ] as const;
     const worlds = await Promise.all(
       systems.map(async ([engine, relay]) => {

@@ -24,7 +24,8 @@ export interface Layer<Tx = any> {
 
 const layer = <Tx>(made: Layer<Tx>): Layer => made;
 const insert = (n: number) => `insert into effects (k, n) values ('k', ${n})`;
-const pgPool = (url: string) => new pg.Pool({ connectionString: url });
+// `end` resolves before the sockets close, so dropping the database may still reach them.
+const pgPool = (url: string) => new pg.Pool({ connectionString: url }).on('error', () => {});
 
 type Open = (url: string, driverOptions?: { useTextProtocol: boolean }) => Layer | Promise<Layer>;
 type Tables = { effects: { k: string; n: number } };
@@ -94,7 +95,7 @@ export const postgresLayers: Record<string, Open> = {
     });
   },
   'drizzle on pg'(url) {
-    const db = drizzlePg(url);
+    const db = drizzlePg(pgPool(url));
     return layer({
       adapter: tailrace.fromDrizzle(db, sql),
       root: db,
