@@ -215,4 +215,9 @@ test("reads topics in Debezium's encodings by their embedded schemas, as the lay
   await db.sql(`alter table items add price numeric(8,2), add day date`);
   await db.sql(`update items set price = id / 7.0, day = '2024-02-29' where id % 3 = 0`);
   await relayOnce();
+  // Three layouts with one commit time.
+  await db.sql(`alter table items add a int; update items set a = 1 where id = 2;
+    alter table items add b int; update items set b = 2 where id = 2;
+    alter table items alter b type bigint; update items set b = 5000000000 where id = 2`);
+  await relayOnce();
 });

@@ -95,19 +95,26 @@ export class DebeziumFeed implements Feed {
   #fit({ table: written, time }: DebeziumMessage): Reshape | undefined {
     const current = this.#current;
     const own = narrow(written, this.#selection);
-    // A schema does not tell a dropped column from a renamed one, so the sink keeps it.
-    const kept = current?.table.columns.filter(({ name }) => !own.columns.some((column) => column.name === name)) ?? [];
-    const table = { ...own, columns: [...own.columns, ...kept] };
-    if (!current || (time > current.since && !isSame(table, current.table))) {
-      this.#next = { table, since: time };
+    const reshape = current && reshaper(written, current.table);
+    // Times tie within a transaction, and for a whole second on MariaDB. So wider types and new columns count too.
+    const isWider = time === current?.since && !reshape && reshaper(current.table, written);
+    const asLatest = withColumnsOf(own, current?.table);
+    const table = !current || time > current.since || isWider ? asLatest : withColumnsOf(current.table, own);
+    if (!current || !isSame(table, current.table)) {
+      this.#next = { table, since: Math.max(time, current?.since ?? 0) };
       return undefined;
     }
-    const reshape = reshaper(written, current.table);
     if (!reshape)
       throw new TailraceError('undecodable', "Its columns' types are older than the sink's, and do not fit.");
-    if (isSame(table, current.table)) this.#reshapes.set(written, reshape);
+    if (isSame(asLatest, current.table)) this.#reshapes.set(written, reshape);
     return reshape;
   }
+}
+
+/** A schema does not tell a dropped column from a renamed one, so the sink keeps both. */
+function withColumnsOf(table: Table, other: Table | undefined): Table {
+  const more = other?.columns.filter(({ name }) => !table.columns.some((column) => column.name === name)) ?? [];
+  return { ...table, columns: [...table.columns, ...more] };
 }
 
 /** Reads a key, with its embedded schema or without. */
