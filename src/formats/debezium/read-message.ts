@@ -6,6 +6,7 @@ import { COMMA } from '../ascii.ts';
 import type { Schema } from '../connect/schema.ts';
 import { JsonScanner } from '../json/scanner.ts';
 import { createDecoder, type Decoder, type Envelope } from '../messages/decoder.ts';
+import { isPlaceholder, mayHavePlaceholder } from './placeholder.ts';
 import { fieldType } from './read-value.ts';
 
 export interface DebeziumMessage extends Envelope {
@@ -20,16 +21,6 @@ interface Layout {
 
 const SCHEMA = Buffer.from('{"schema":{');
 const PAYLOAD = Buffer.from('"payload":');
-const PLACEHOLDER = '__debezium_unavailable_value';
-/** Its start, as text and in base64. */
-const PLACEHOLDER_MARKS = [PLACEHOLDER, btoa(PLACEHOLDER).slice(0, 36)].map((text) => Buffer.from(text));
-const PLACEHOLDER_CELLS = new Set(
-  [PLACEHOLDER, `\\x${Buffer.from(PLACEHOLDER).toString('hex')}`].flatMap((cell) => [
-    cell,
-    `{${cell}}`,
-    `{"\\${cell}"}`,
-  ]),
-);
 const MAX_LAYOUTS = 4096;
 
 const leaf = z.looseObject({
@@ -75,13 +66,13 @@ export function debeziumReader(): (key: Buffer | null, value: Buffer) => Debeziu
     if (!layout) return undefined;
     const { table, decoder } = layout;
     const { op, before, after, time } = decoder.value(payload);
-    const hasPlaceholder = after && op !== 'read' && PLACEHOLDER_MARKS.some((mark) => payload.includes(mark));
+    const hasPlaceholder = after && op !== 'read' && mayHavePlaceholder(payload);
     return {
       table,
       op,
       // Unless the replica identity is full, the rest of an old row is made up, and nothing tells which it is.
       before: before && table.oldRow === 'key' ? only(before, (index) => table.key.includes(index)) : before,
-      after: hasPlaceholder ? only(after, (index) => !PLACEHOLDER_CELLS.has(after.text(index)!)) : after,
+      after: hasPlaceholder ? only(after, (index) => !isPlaceholder(after.text(index))) : after,
       time,
     };
   };

@@ -11,7 +11,7 @@ import { INFINITIES } from './types/time.ts';
 /** What a field of an embedded schema holds, and how its JSON becomes a canonical cell. */
 export interface FieldType {
   readonly type: ColumnType;
-  /** PostgreSQL's name for it. */
+  /** As PostgreSQL's `format_type` spells it. */
   readonly nativeType: string;
   readonly read: ValueReader;
 }
@@ -152,7 +152,8 @@ function timeType(name: string, prefix: string, base: string): FieldType {
   const kind = base === 'Date' ? 'date' : base === 'Time' ? (`time${zone}` as const) : (`timestamp${zone}` as const);
   const digits = DIGITS.get(prefix);
   const [late, early] = (INFINITIES[name] ?? []).map((json) => Buffer.from(json));
-  return custom({ kind }, kind, (json) => {
+  const nativeType = kind === 'date' ? kind : `${base.toLowerCase()} ${zone ? 'with' : 'without'} time zone`;
+  return custom({ kind }, nativeType, (json) => {
     if (late && json.acceptBytes(late)) return 'infinity';
     if (early && json.acceptBytes(early)) return '-infinity';
     if (digits !== undefined) return fromCount(readCount(json), base, digits);
