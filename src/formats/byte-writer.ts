@@ -94,7 +94,7 @@ export class ByteWriter {
     this.length = at + count;
   }
 
-  /** For short text that is known to be ASCII. */
+  /** For short text that is known to be ASCII, or to have a character for each byte. */
   ascii(text: string): void {
     const count = text.length;
     this.reserve(count);

@@ -1,7 +1,7 @@
 import type { ColumnType } from '../../change/table.ts';
 import { parseArray, type Nested } from '../array-literal.ts';
 import * as ascii from '../ascii.ts';
-import { Literal, type ByteWriter } from '../byte-writer.ts';
+import { ByteWriter, Literal } from '../byte-writer.ts';
 import { toIso } from '../iso-date.ts';
 import { elementType } from '../plain-row.ts';
 import { writeHexAsBase64 } from './write-base64.ts';
@@ -72,20 +72,24 @@ function isoWriter(kind: 'date' | 'timestamp' | 'timestamptz'): ValueWriter {
 
 /** With `keepsBounds`, an array that does not start at 1 becomes `{"lower_bounds":[0],"values":[…]}`. */
 export function arrayWriter(delimiter: string, writeElement: ValueWriter, keepsBounds: boolean): ValueWriter {
-  const writeList = (out: ByteWriter, values: Nested<Buffer>): void => {
+  const element = new ByteWriter(64);
+  const writeList = (out: ByteWriter, values: Nested<string>): void => {
     out.byte(OPEN_BRACKET);
     values.forEach((value, index) => {
       if (index > 0) out.byte(COMMA);
       if (value === null) out.literal(NULL_TEXT);
       else if (Array.isArray(value)) writeList(out, value);
-      else writeElement(out, value, 0, value.length);
+      else {
+        element.clear();
+        element.ascii(value);
+        writeElement(out, element.bytes, 0, element.length);
+      }
     });
     out.byte(CLOSE_BRACKET);
   };
   return (out, source, start, end) => {
-    const { values, lowerBounds } = parseArray(source.toString('utf8', start, end), delimiter, (text) =>
-      Buffer.from(text),
-    );
+    // A character for each byte, so that nothing is decoded only to be encoded again.
+    const { values, lowerBounds } = parseArray(source.toString('latin1', start, end), delimiter, (text) => text);
     if (!lowerBounds || !keepsBounds) return writeList(out, values);
     out.ascii(`{"lower_bounds":[${lowerBounds.join(',')}],"values":`);
     writeList(out, values);

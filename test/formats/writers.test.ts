@@ -1,0 +1,50 @@
+import fc from 'fast-check';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ByteWriter, Literal } from '../../src/formats/byte-writer.ts';
+import { BASE64, BASE64_URL, writeHexAsBase64 } from '../../src/formats/json/write-base64.ts';
+import { changeOf, encode, INTEGER, tableOf, TEXT, TRANSACTION } from './messages.ts';
+
+test('a message is the same whichever changes were encoded before it', () => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const tables = (['postgresql', 'mysql'] as const).map((dialect) => tableOf({ id: INTEGER, note: TEXT }, { dialect }));
+  const transactions = [TRANSACTION, { id: '18', commit: '1200', time: 1_700_000_009_000_001, previous: '950' }];
+  const row = fc.constantFrom(['1', 'a'], ['2', null]);
+  const run = fc.tuple(
+    fc.constantFrom(...tables),
+    fc.constantFrom(...transactions),
+    fc.array(fc.tuple(fc.option(row, { nil: undefined, freq: 2 }), row, fc.nat()), { maxLength: 6 }),
+  );
+  const property = fc.property(fc.array(run, { maxLength: 5 }), (runs) => {
+    const changes = runs.flatMap(([table, transaction, rows]) =>
+      rows.map(([before, after, offset], ordinal) => changeOf(table, before, after, { transaction, ordinal, offset })),
+    );
+    const texts = (some: typeof changes) => encode(some).map(({ value, headers }) => [value?.toString(), headers]);
+    expect(texts(changes)).toEqual(changes.flatMap((change) => texts([change])));
+  });
+  fc.assert(property, { seed: 1, numRuns: 60 });
+});
+
+test('a literal is copied exactly, even if its bytes spell a NaN', () => {
+  const property = fc.property(
+    fc.array(fc.constantFrom(0, 1, 0x7f, 0xf0, 0xff), { maxLength: 60, size: 'max' }),
+    (bytes) => {
+      const out = new ByteWriter(1);
+      out.literal(new Literal(Uint8Array.from(bytes)));
+      expect([...out.contents()]).toEqual(bytes);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 300, examples: [[[1, 0, 0, 0, 0, 0, 0xf0, 0x7f]]] });
+});
+
+test.each([0, 1, 2, 47, 48, 49, 50, 24_576, 24_577, 60_002])('%i bytes are written as their base64', (length) => {
+  const bytes = Buffer.from(Array.from({ length }, (_, at) => at * 251));
+  const hex = Buffer.from(`\\x${bytes.toString('hex')}`);
+  const written = (alphabet: Buffer) => {
+    const out = new ByteWriter(1);
+    writeHexAsBase64(out, hex, 2, hex.length, alphabet);
+    return JSON.parse(out.contents().toString());
+  };
+  expect(written(BASE64)).toBe(bytes.toString('base64'));
+  expect(written(BASE64_URL)).toBe(bytes.toString('base64').replaceAll('+', '-').replaceAll('/', '_'));
+});
