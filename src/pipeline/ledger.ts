@@ -1,3 +1,4 @@
+import { viewOf } from '../change/data-view.ts';
 import { keyOf, type Key } from '../change/key.ts';
 import { Row, UNSENT } from '../change/row.ts';
 import type { Table } from '../change/table.ts';
@@ -42,16 +43,26 @@ interface Place {
 const HEADER_SIZE = 5;
 const UNSENT_HASH = 0;
 
-function hashOf(bytes: Buffer, start: number, end: number, seed: number): number {
-  let hash = seed;
-  for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);
-  return hash;
+/** Every step can be undone, so two values of one length that differ in just one word never collide. */
+function mix(hash: number, word: number): number {
+  hash = Math.imul(hash ^ word, 0x85ebca6b);
+  hash = Math.imul(hash ^ (hash >>> 15), 0xc2b2ae35);
+  return hash ^ (hash >>> 16);
+}
+
+function hashOf(view: DataView, start: number, end: number, seed: number): number {
+  let hash = mix(seed, end - start);
+  let at = start;
+  for (; at + 4 <= end; at += 4) hash = mix(hash, view.getInt32(at, true));
+  let rest = 0;
+  for (; at < end; at++) rest = (rest << 8) | view.getUint8(at);
+  return mix(hash, rest);
 }
 
 function cellHash(row: Row, column: number, seed: number): number {
   const start = row.start(column);
   if (start === UNSENT) return UNSENT_HASH;
-  return start < 0 ? 1 : hashOf(row.bytes, start, row.end(column), seed) || 2;
+  return start < 0 ? 1 : hashOf(viewOf(row.bytes), start, row.end(column), seed) || 2;
 }
 
 /** Notes a hash of each cell on either side, by key, and then finds the keys on which they disagree. */
@@ -76,7 +87,7 @@ export class Ledger {
     const start = own ? row.start(key[0]!) : 0;
     const end = own ? row.end(key[0]!) : keyBytes.length;
 
-    const bucket = (hashOf(keyBytes, start, end, this.#seed) >>> 8) % BUCKETS;
+    const bucket = (hashOf(viewOf(keyBytes), start, end, this.#seed) >>> 8) % BUCKETS;
     const entry = this.#spill.append(bucket, HEADER_SIZE + end - start + this.#hashBytes);
     let at = this.#spill.at;
     entry[at] = fact;

@@ -1,30 +1,19 @@
+import { hasView, viewOf } from '../../change/data-view.ts';
 import { BACKSLASH, QUOTE } from '../ascii.ts';
 import type { ByteWriter } from '../byte-writer.ts';
 
 /** Room is reserved a piece at a time, as a byte may take six but hardly ever does. */
 const PIECE = 4096;
 const WORDS_FROM = 16;
-const REMEMBERED_SIZE = 4 << 20;
 const LOWER_U = 0x75;
 const TWO_ZEROS = 0x3030;
 const HEX = Buffer.from('0123456789ABCDEF');
 const SHORT_ESCAPES = new Uint8Array(BACKSLASH + 1);
 for (const [index, byte] of Buffer.from('"\\\b\f\n\r\t').entries()) SHORT_ESCAPES[byte] = '"\\bfnrt'.charCodeAt(index);
 
-// Rows that follow one another share a buffer, so one view serves many.
-let viewed: Buffer | undefined;
-let lastView: DataView;
-
-function viewOf(source: Buffer): DataView {
-  if (source === viewed) return lastView;
-  const view = new DataView(source.buffer, source.byteOffset, source.length);
-  if (source.buffer.byteLength <= REMEMBERED_SIZE) [viewed, lastView] = [source, view];
-  return view;
-}
-
 /** Writes UTF-8 as a JSON string, and says whether it was all ASCII. */
 export function writeString(out: ByteWriter, source: Buffer, start: number, end: number): boolean {
-  const words = source === viewed || end - start >= WORDS_FROM ? viewOf(source) : undefined;
+  const words = end - start >= WORDS_FROM || hasView(source) ? viewOf(source) : undefined;
   let from = start;
   let seen = 0;
   do {
