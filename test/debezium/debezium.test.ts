@@ -1,6 +1,6 @@
 // Real Debezium is the judge. The tests share one Connect worker, which is slow to start.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { debeziumReader } from '../../src/formats/debezium/read-message.ts';
+import { tailrace as library } from '../../src/index.ts';
 import { connectorConfig, type ConnectorKind, type Properties, startDebezium } from '../servers/debezium.ts';
 import { sharedKafka } from '../servers/kafka.ts';
 import { sharedMariadb } from '../servers/mariadb.ts';
@@ -44,6 +44,15 @@ function connectorOf(kind: ConnectorKind, url: string, properties: Properties = 
   return { prefix, config };
 }
 
+/** Reads a connector's topics to their end, into a replica. */
+function relay(prefix: string, url: string, tables: string[]) {
+  const source = { url: `kafka://${brokers[0]}`, tables };
+  const log = { info() {}, warn() {}, error() {} };
+  return library({ name: prefix, source, sinks: { copy: { type: 'postgres', url, schema: 'public' } } }, { log }).run({
+    once: true,
+  });
+}
+
 /** Waits for `check`, but not for a connector that has failed. */
 async function whileRunning(name: string, check: () => Promise<boolean>) {
   const outcome = await eventually(
@@ -77,14 +86,12 @@ describe.each(['postgres', 'mysql', 'mariadb'] as const)('the bytes on %s', (kin
         return { prefix, config, app, has };
       }),
     );
-    await Promise.all(
-      runs.map(async ({ prefix, config, has }) => {
-        await connect.addConnector(prefix, config);
-        const isStreaming = async () =>
-          (await db.sql(`select from pg_replication_slots where slot_name = '${prefix}' and active`)).length > 0;
-        await whileRunning(prefix, kind === 'postgres' ? isStreaming : has(1));
-      }),
-    );
+    await Promise.all(runs.map(({ prefix, config }) => connect.addConnector(prefix, config)));
+    for (const { prefix, has } of runs) {
+      const isStreaming = async () =>
+        (await db.sql(`select from pg_replication_slots where slot_name = '${prefix}' and active`)).length > 0;
+      await whileRunning(prefix, kind === 'postgres' ? isStreaming : has(1));
+    }
     for (const statement of script.during) await db.sql(statement);
     for (const { prefix, has } of runs) await whileRunning(prefix, has(2));
     await Promise.all(runs.map(({ prefix }) => connect.removeConnector(prefix)));
@@ -119,22 +126,61 @@ describe.each(['postgres', 'mysql', 'mariadb'] as const)('the bytes on %s', (kin
     expect(count).toBeGreaterThan(5);
   });
 
-  if (kind !== 'postgres') return;
-  test("Debezium's own topic reads back as the table's cells, wherever its encoding loses nothing", async () => {
+  test("a Kafka source fills a replica from Debezium's own topics, exactly wherever its encoding loses nothing", async () => {
+    const replica = await postgresDatabase();
+    await relay(prefixes.get(chosen[0]![0])!, replica.url, ['*.orders', '*.edges']);
     const exact =
-      /^c_(boolean|smallint|integer|bigint|real|double_precision|numeric_30_0_|text|bytea|date|time|timestamp|timestamptz|uuid|jsonb)(_array)?$/;
-    const read = debeziumReader();
-    const records = await readTopic(brokers, `${prefixes.get('PostgreSQL with the defaults')}.public.edges`);
-    const cells = records.map(({ key, value }) => {
-      const { table, after } = read(Buffer.from(key!), Buffer.from(value!))!;
-      const named = table.columns.map(({ name }, at) => [name, after!.text(at)] as const);
-      return Object.fromEntries(named.filter(([name]) => name === 'id' || exact.test(name)));
-    });
-    const names = Object.keys(cells[0]!);
-    expect(names.length).toBeGreaterThan(25);
-    const rows = await db.sql(`set timezone = 'UTC'; select ${names.join()} from edges order by id`);
-    expect(cells.sort((one, other) => Number(one.id) - Number(other.id))).toEqual(rows);
+      kind === 'postgres'
+        ? /^c_(boolean|smallint|integer|bigint|real|double_precision|numeric_30_0_|text|bytea|date|time|timestamp|timestamptz|uuid|jsonb)(_array)?$/
+        : /^c_((tiny|small|medium|big)?int(_unsigned)?|decimal.*|(var)?char.*|text|enum.*|set.*|year)$/;
+    const names = Object.keys((await replica.sql('select * from edges'))[0]!).filter((name) => exact.test(name));
+    expect(names.length).toBeGreaterThan(15);
+    for (const query of ['select * from orders order by id', `select id, ${names.join()} from edges order by id`]) {
+      expect(await replica.sql(query)).toEqual(await db.sql(query));
+    }
   });
+
+  if (kind !== 'postgres') return;
+  test('a Kafka source refuses topics with no schemas, and says why', async () => {
+    const replica = await postgresDatabase();
+    await expect(relay(prefixes.get('nanoseconds, with no schemas')!, replica.url, ['orders'])).rejects.toThrow(
+      /has no schema, so nothing tells a date/,
+    );
+  });
+});
+
+test("Debezium's TOAST placeholders overwrite nothing in a replica", async () => {
+  const many = (value: string) => `array(select ${value} from generate_series(1, 900) n)`;
+  const values = Object.entries({
+    text: `repeat('x', 5000)`,
+    jsonb: `to_jsonb(${many('n')})`,
+    hstore: `hstore('a', repeat('x', 5000))`,
+    bytea: `repeat('x', 5000)::bytea`,
+    'text[]': many('n::text'),
+    'bytea[]': many('int4send(n)'),
+    'int[]': many('n'),
+    'bigint[]': many('n'),
+    'date[]': many(`date '2020-01-01' + n`),
+    'uuid[]': many(`md5(n::text)::uuid`),
+  });
+  const db = await postgresDatabase(`create extension hstore;
+    create table t (id int primary key, n int, ${values.map(([type], at) => `c${at} ${type}`).join()});
+    alter table t ${values.map((_, at) => `alter c${at} set storage external`).join()};
+    insert into t values (1, 0, ${values.map(([, value]) => value).join()})`);
+  const { prefix, config } = connectorOf('postgres', db.url);
+  const replica = await postgresDatabase();
+  const relayed = async (count: number) => {
+    const records = () => readTopic(brokers, `${prefix}.public.t`).catch(() => []);
+    await whileRunning(prefix, async () => (await records()).length === count);
+    await relay(prefix, replica.url, ['t']);
+    return (await replica.sql('select * from t'))[0]!;
+  };
+  await connect.addConnector(prefix, config);
+  const copied = await relayed(1);
+  await db.sql('update t set n = 1');
+  const updated = await relayed(2);
+  await connect.removeConnector(prefix);
+  expect(Object.keys(updated).filter((name) => updated[name] !== copied[name])).toEqual(['n']);
 });
 
 test.each(['postgres', 'mysql', 'mariadb'] as const)(
