@@ -174,7 +174,7 @@ test('TLS is used and checked as the URL says', async () => {
 
   await expect(feed(`${plain}?sslmode=disable`).once()).rejects.toThrow(/no encryption/);
   await expect(feed(`${plain}?sslmode=verify-full`).once()).rejects.toThrow(/self-signed/);
-  expect(await feed(`${plain}?sslmode=require`).once()).toHaveLength(1);
+  for (const mode of ['require', 'prefer']) expect(await feed(`${plain}?sslmode=${mode}`).once()).toHaveLength(1);
   const { next } = await feed(`${plain}?sslmode=verify-full&sslrootcert=${crt}`).start();
   await db.sql('insert into items values (2)');
   expect(brief(await next())).toEqual([['insert', { id: 2, note: null }]]);
