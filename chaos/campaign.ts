@@ -88,7 +88,8 @@ async function setUp(stage: Stage, scenario: string, random: Random): Promise<Ta
     const runner = new Runner(stage, 'main', stage.config(sinks));
     targets.unshift({ faults: runner.faults(stage.source.link), settle: () => runner.settle(), check: async () => [] });
   }
-  await Promise.all(stage.runners.map((runner) => runner.begin()));
+  // The last one makes the topics that another may read.
+  for (const runner of stage.runners.toReversed()) await runner.begin();
   return targets;
 }
 

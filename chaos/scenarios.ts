@@ -1,6 +1,7 @@
 import { oneBroker, threeBrokers, type Brokers } from './sinks/brokers.ts';
 import { cache } from './sinks/cache.ts';
 import { custom } from './sinks/custom.ts';
+import { downstream } from './sinks/downstream.ts';
 import { relays } from './sinks/relays.ts';
 import { replica } from './sinks/replica.ts';
 import { search } from './sinks/search.ts';
@@ -39,6 +40,7 @@ export const TARGETS: Record<string, Targets> = {
   custom: (stage, ready) => ready.then(() => custom(stage)),
   kafka: onKafka(oneBroker, bothDeliveries),
   cluster: onKafka(threeBrokers, bothDeliveries),
+  downstream: onKafka(oneBroker, downstream),
   outbox: onKafka(oneBroker, async (stage, kafka) => [await relays(stage, kafka)]),
 };
 
@@ -47,6 +49,7 @@ export const SCENARIOS = [
   'postgres:replica,cache,warehouse,custom',
   'postgres:kafka',
   'postgres:cluster',
+  'postgres:downstream',
   'postgres:search',
   'postgres:outbox',
   'mysql:replica,cache,kafka',

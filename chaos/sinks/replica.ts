@@ -10,9 +10,10 @@ import { query } from '../sql.ts';
 import type { Target } from '../stage.ts';
 
 /** Besides ending equal, a replica must never show a reader an older row than it has shown before. */
-export async function replica(): Promise<Target> {
+export async function replica({ behindKafka = false } = {}): Promise<Target> {
   const server = await owned(startPostgres());
   const link = await faultyProxy(server.url);
+  const tables = behindKafka ? KEYED_TABLES : [...KEYED_TABLES, 'tallies'];
   let seen: Arrival[] = [];
   let looking: Promise<unknown> | undefined;
   const look = async (): Promise<void> => {
@@ -30,20 +31,25 @@ export async function replica(): Promise<Target> {
     needs: [server],
     copies: true,
     async inject(random, struck) {
-      const statement = `${random.pick(['drop', 'truncate'])} table ${random.pick([...KEYED_TABLES, 'tallies'])}`;
+      const statement = `${random.pick(['drop', 'truncate'])} table ${random.pick(tables)}`;
       await query(server.url, `set lock_timeout = '1s'`, statement).then(struck, () => {});
     },
   };
 
   return {
-    sinks: { replica: { type: 'postgres', url: link.url, schema: 'public', tables: [...KEYED_TABLES, 'tallies'] } },
-    faults: [...linkFaults('sink', link), ...serverFaults('replica server', () => server, [server]), empty],
+    sinks: { replica: { type: 'postgres', url: link.url, schema: 'public', tables } },
+    faults: [
+      ...linkFaults('sink', link),
+      ...serverFaults('replica server', () => server, [server]),
+      ...(behindKafka ? [] : [empty]),
+    ],
     async check({ rows, versions }) {
       const findings = checkOrder('replica items', versions.items, seen, { replays: false, excusedUpTo: Infinity });
       seen = [];
       for (const table of KEYED_TABLES) {
         findings.push(...compareRows(`replica ${table}`, rows[table]!, await readRows(server.url, table)));
       }
+      if (behindKafka) return findings;
       const tallies = await readRows(server.url, 'tallies');
       return [...findings, ...compareRows('replica tallies', numbered(rows.tallies!), numbered(tallies))];
     },
