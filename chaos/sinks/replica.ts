@@ -22,7 +22,7 @@ export async function replica({ behindKafka = false } = {}): Promise<Target> {
     into.push(...rows.map((row) => ({ id: row.id!, row: asRow(row), isState: true })));
     looking = undefined;
   };
-  const reader = setInterval(() => (looking ??= look()), 400);
+  const reader = setInterval(() => void (looking ??= look()), 400);
   cleanUp(() => clearInterval(reader));
 
   const empty: Fault = {

@@ -7,18 +7,17 @@ import { faultyProxy } from '../../test/support/faulty-proxy.ts';
 import { asRow, compareRows, parseJson } from '../check/rows.ts';
 import { linkFaults, serverFaults, type Fault } from '../fault.ts';
 import { KEYED_TABLES } from '../schema.ts';
-import type { Stage, Target } from '../stage.ts';
+import type { Target } from '../stage.ts';
 
 const FRONT = fileURLToPath(new URL('../../test/servers/clickhouse-front.mjs', import.meta.url));
 
-export async function warehouse(stage: Stage): Promise<Target> {
+export async function warehouse(): Promise<Target> {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const server = new ThrowawayServer('clickhouse');
   cleanUp(() => server.remove());
   await server.start({ program: process.execPath, args: [FRONT, String(port), 'data'], probe: () => fetch(url) });
   const link = await faultyProxy(`${url}/warehouse`);
-  const nameOf = (table: string): string => `warehouse.${stage.source.schema === 'public' ? '' : 'shop_'}${table}`;
 
   const empty: Fault = {
     name: 'emptied sink: warehouse table',
@@ -26,7 +25,7 @@ export async function warehouse(stage: Stage): Promise<Target> {
     needs: [server],
     copies: true,
     async inject(random, struck) {
-      const statement = `${random.pick(['DROP', 'TRUNCATE'])} TABLE ${nameOf(random.pick(KEYED_TABLES))}__rows`;
+      const statement = `${random.pick(['DROP', 'TRUNCATE'])} TABLE warehouse.${random.pick(KEYED_TABLES)}__rows`;
       await clickHouseQuery(url, statement).then(struck, () => {});
     },
   };
@@ -38,7 +37,7 @@ export async function warehouse(stage: Stage): Promise<Target> {
     async check({ rows }) {
       const findings = [];
       for (const table of KEYED_TABLES) {
-        const text = await clickHouseQuery(url, `SELECT * FROM ${nameOf(table)} FORMAT JSONEachRow`, {
+        const text = await clickHouseQuery(url, `SELECT * FROM warehouse.${table} FORMAT JSONEachRow`, {
           output_format_json_quote_decimals: 1,
           output_format_decimal_trailing_zeros: 1,
         });
