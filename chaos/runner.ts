@@ -54,9 +54,11 @@ export class Runner {
   #start(): void {
     const child = this.#spawn('run');
     this.#owners.add(child);
+    let said = '';
+    child.stderr!.on('data', (text) => (said = `${said}${text}`.slice(-1000)));
     child.once('close', (code) => {
       if (!this.#owners.delete(child) || this.#backfills.size > 0) return;
-      this.#stage.report({ kind: 'stopped', where: this.#name, detail: `it exited with ${code}` });
+      this.#stage.report({ kind: 'stopped', where: this.#name, detail: `it exited with ${code}, after: ${said}` });
     });
   }
 

@@ -28,8 +28,8 @@ function brokenBuild(damage: string) {
 }
 
 test('a short campaign finds nothing', async () => {
-  const { code, stdout } = await chaos('--scenario', 'postgres:replica,cache,custom', '--faults', '10');
-  expect(stdout).toMatch(/^\| All \| 10 \|.* 0 \|$/m);
+  const { code, stdout, stderr } = await chaos('--scenario', 'postgres:replica,cache,custom', '--faults', '10');
+  expect(stdout, stdout + stderr).toMatch(/^\| All \| 10 \|.* 0 \|$/m);
   expect(code).toBe(0);
 });
 
@@ -46,7 +46,7 @@ test.for([
   ],
 ])('the checker fails a build whose changes arrive %s', async ([kind, damage]) => {
   const args = ['--scenario', 'postgres:custom', '--faults', '2', '--dist', brokenBuild(damage!)];
-  const { code, stdout } = await chaos(...args);
-  expect(stdout).toMatch(new RegExp(`^\\d+ ${kind} in custom$`, 'm'));
+  const { code, stdout, stderr } = await chaos(...args);
+  expect(stdout, stdout + stderr).toMatch(new RegExp(`^\\d+ ${kind} in custom$`, 'm'));
   expect(code).toBe(1);
 });
