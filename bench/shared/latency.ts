@@ -1,10 +1,13 @@
 import { percentile } from './statistics.ts';
 
-// Date.now() has whole milliseconds, so catch it as it ticks, and go on from there with the fine clock.
+// Date.now() has whole milliseconds, so watch it tick a few times, and go on from there with the fine clock. Rounding,
+// and any pause between the two readings, can only make the difference too small.
 const origin = (() => {
-  const before = Date.now();
-  while (Date.now() === before);
-  return Date.now() - performance.now();
+  let largest = -Infinity;
+  for (const end = performance.now() + 20; performance.now() < end;) {
+    largest = Math.max(largest, Date.now() - performance.now());
+  }
+  return largest;
 })();
 
 /** Milliseconds since 1970, with a fraction. */
@@ -28,6 +31,8 @@ export class Latencies {
   /** The percentiles in milliseconds since the last call. */
   take() {
     const samples = this.#samples.splice(0);
-    return { count: samples.length, p50: percentile(samples, 0.5), p99: percentile(samples, 0.99) };
+    const p50 = percentile(samples, 0.5);
+    if (p50 < 0) throw new Error('Rows arrived before they were written, so the clock cannot be trusted.');
+    return { count: samples.length, p50, p99: percentile(samples, 0.99) };
   }
 }
