@@ -82,7 +82,7 @@ export const postgresLayers: Record<string, Open> = {
     });
   },
   async prisma(url) {
-    const { PrismaClient } = await import('./prisma/generated/postgresql/client.ts');
+    const { PrismaClient } = await import('./prisma/dist/postgresql/client.ts');
     const db = new PrismaClient({
       adapter: new PrismaPg({ connectionString: url }),
       transactionOptions: { maxWait: 60_000, timeout: 60_000 },
@@ -129,7 +129,7 @@ export const mysqlLayers: Record<string, Open> = {
     });
   },
   async prisma(url, driverOptions) {
-    const { PrismaClient } = await import('./prisma/generated/mysql/client.ts');
+    const { PrismaClient } = await import('./prisma/dist/mysql/client.ts');
     const db = new PrismaClient({
       adapter: new PrismaMariaDb(url, driverOptions),
       transactionOptions: { maxWait: 60_000, timeout: 60_000 },
