@@ -99,6 +99,45 @@ onBothServers(({ database, isMysql }) => {
     ]);
   });
 
+  test('a lagging reader hides a column that the config can only name as it is now, and shows one that it frees', async () => {
+    const db = await database(TABLE);
+    const earlier = await follow(db.url, { exclude_columns: ['t.a', 't.b'] });
+    await earlier.stop();
+    await db.sql(`insert into t values (2, 'secret', 2); alter table t rename column a to z`);
+    const reader = await follow(db.url, { exclude_columns: ['t.z'], from: earlier.checkpoint() });
+    expect(await reader.drain()).toMatchObject({ lines: ['insert t 2'], stale: ['copy t'] });
+    expect(reader.table('t').columns.map(({ name }) => name)).toEqual(['id', 'b']);
+  });
+
+  test('an excluded column stays hidden when its table is renamed, also while the reader is stopped', async () => {
+    const db = await database(TABLE);
+    const exclude_columns = ['t.a'];
+    let reader = await follow(db.url, { exclude_columns });
+    const retire = (name: string) =>
+      db.sql(`create table _t_new like t; rename table t to _t_old, _t_new to t; alter table _t_old rename to ${name};
+        insert into ${name} values (2, 'secret', 2)`);
+    await retire('first');
+    expect((await reader.drain()).lines).toEqual(['insert first 2,2']);
+    await reader.stop();
+    await retire('second');
+    reader = await follow(db.url, { exclude_columns, from: reader.checkpoint() });
+    expect((await reader.drain()).lines).toEqual(['insert second 2,2']);
+    for (const name of ['t', 'first', 'second']) {
+      expect(reader.table(name).columns.map(({ name }) => name)).toEqual(['id', 'b']);
+    }
+  });
+
+  test('an online schema change that may have renamed an excluded column stops until the config says', async () => {
+    const db = await database(TABLE);
+    let reader = await follow(db.url, { exclude_columns: ['t.a'] });
+    await db.sql(`create table _t_gho like t; alter table _t_gho rename column a to z;
+      rename table t to _t_del, _t_gho to t; insert into t values (2, 'secret', 2)`);
+    await expect(reader.drain()).rejects.toThrow(/excluded column a, which may now be z/);
+    await reader.stop();
+    reader = await follow(db.url, { exclude_columns: ['t.z'], from: reader.checkpoint() });
+    expect((await reader.drain()).lines).toEqual(['insert t 2,2']);
+  });
+
   test('invisible, generated and index-only columns are the same in copy and stream', async () => {
     const db =
       await database(`create table t (id int not null, hidden int default 5 invisible, v int as (id + 1) virtual,
@@ -137,6 +176,17 @@ onBothServers(({ database, isMysql }) => {
       await db.sql(sql);
       expect((await reader.drain()).stale, sql).toEqual(expected);
     }
+  });
+
+  test('cascades are followed through a parent that is made after its child, as a restore does', async () => {
+    const db = await database(`set foreign_key_checks = 0; create table users (id int primary key);
+      create table items (id int primary key, foreign key (id) references orders (id) on delete cascade)`);
+    const reader = await follow(db.url, { tables: ['items'] });
+    await db.sql(`create table orders (id int primary key, foreign key (id) references users (id) on delete cascade);
+      set foreign_key_checks = 1; insert into users values (1)`);
+    await reader.drain();
+    await db.sql('delete from users');
+    expect((await reader.drain()).stale).toEqual(['repair items']);
   });
 
   test('names are read in the character set and the quoting of the session that wrote them', async () => {

@@ -28,6 +28,8 @@ export interface Identity {
   readonly id: string;
   /** Its name, and then its earlier ones: a column that was excluded stays so. */
   readonly names: readonly string[];
+  /** The name that its table had when it was excluded. */
+  readonly from?: TableName | undefined;
 }
 
 const INTEGER_BITS: Readonly<Record<string, 8 | 16 | 32 | 64>> = {

@@ -32,14 +32,18 @@ export function identityOf(identities: readonly Identity[], name: string): Ident
   return identities.find((identity) => identity.names[0]!.toLowerCase() === name.toLowerCase());
 }
 
+export function identitiesOf(memo: Memo): readonly Identity[] {
+  return memo.unsettled?.identities ?? memo.identities;
+}
+
 /** Notes a statement. Its drops, renames and additions all refer to the columns as they were before it. */
 export function altered(memo: Memo, change: Alteration, gtid: string): Memo {
-  const old = memo.unsettled?.identities ?? memo.identities;
+  const old = identitiesOf(memo);
   const dropped = change.dropped.map((name) => identityOf(old, name));
   const renamed = new Map(change.renamed.map(([from, to]) => [identityOf(old, from), to]));
   const identities = old
     .filter((identity) => !dropped.includes(identity))
-    .map((one) => (renamed.has(one) ? { id: one.id, names: [...new Set([renamed.get(one)!, ...one.names])] } : one));
+    .map((one) => (renamed.has(one) ? { ...one, names: [...new Set([renamed.get(one)!, ...one.names])] } : one));
   for (const name of change.added) {
     if (!identityOf(identities, name)) identities.push({ id: `${name}@${gtid}`, names: [name] });
   }
@@ -60,11 +64,11 @@ export function identify(
   definition: Definition,
   memo: Memo | undefined,
 ): { identities: Identity[]; unknown: string[] } {
-  const known = memo?.unsettled?.identities ?? memo?.identities ?? [];
+  const known = memo ? identitiesOf(memo) : [];
   const unknown: string[] = [];
   const identities = definition.columns.map(({ name }) => {
     const identity = identityOf(known, name);
-    if (identity) return { id: identity.id, names: [...new Set([name, ...identity.names])] };
+    if (identity) return { ...identity, names: [...new Set([name, ...identity.names])] };
     unknown.push(name);
     let id = memo?.unsettled ? `${name}@${memo.unsettled.since}` : name;
     while (known.some((other) => other.id === id)) id += '+';
@@ -74,13 +78,19 @@ export function identify(
 }
 
 /** Why the rows that a sink got under the old layout will not do for the new one. */
-export function stalenessOf(old: Table, now: Table, unknown: readonly string[]): Staleness | undefined {
+export function stalenessOf(
+  old: Table,
+  now: Table,
+  unknown: readonly string[],
+  hidden: readonly Identity[],
+): Staleness | undefined {
   const copy = (reason: string): Staleness => ({ reason, remedy: 'copy' });
   const keyIds = (table: Table): string[] => table.key.map((at) => table.columns[at]!.id);
   if (!isDeepStrictEqual(keyIds(old), keyIds(now))) return copy('its key changed');
   for (const { id, name, type } of now.columns) {
     const before = old.columns.find((column) => column.id === id)?.type;
     if (unknown.includes(name)) return copy(`column ${name} was added with a value`);
+    if (hidden.some((identity) => identity.id === id)) return copy(`column ${name} is no longer excluded`);
     if (before && before.kind !== type.kind) return copy(`column ${name} changed its type`);
   }
   return undefined;

@@ -3,7 +3,8 @@ import type { FlowContext } from '../../../change/context.ts';
 import type { Resume, Staleness, TableNews } from '../../../change/source.ts';
 import type { Table } from '../../../change/table.ts';
 import type { Ancestor } from './cascades.ts';
-import { tableOf, type Definition } from './definition.ts';
+import { tableOf, type Definition, type Identity } from './definition.ts';
+import { Exclusions, hiddenIn } from './exclusions.ts';
 import { altered, identify, identityOf, stalenessOf, worse, type Memo } from './layout.ts';
 import type { Scope } from './scope.ts';
 import { alteration, type Alteration } from './statement.ts';
@@ -22,19 +23,20 @@ export class Layouts {
   revision: number = 0;
   /** The tables that DDL has touched, or may have made, by key, each with the revision at which it last did. */
   readonly unsettled: Map<string, number> = new Map();
-  readonly #context: FlowContext;
+  readonly #exclusions: Exclusions;
   readonly #dialect: Table['dialect'];
   readonly #known: Map<string, Layout> = new Map();
   readonly #news: Map<string, TableNews> = new Map();
 
   constructor(scope: Scope, context: FlowContext, dialect: Table['dialect']) {
     this.scope = scope;
-    this.#context = context;
+    this.#exclusions = new Exclusions(context.selection, scope);
     this.#dialect = dialect;
   }
 
   /** Saved layouts hold where the stream resumes, whatever the catalog says by now. */
   start({ tables: live }: Survey, saved: Resume['tables'], resumes: boolean): void {
+    const hidden: Identity[] = [];
     for (const { table, memo } of saved) {
       const key = this.scope.keyOf(table);
       if (!this.scope.includes(table) || (memo as Memo | undefined)?.v !== 1) {
@@ -42,14 +44,19 @@ export class Layouts {
         continue;
       }
       const { definition, identities, ancestors, unsettled } = memo as Memo;
+      hidden.push(...hiddenIn(table, memo as Memo));
+      const mayShowMore = this.#exclusions.withhold(table, memo as Memo);
       const now = this.#tableOf(definition, identities);
-      const shown = now.columns.find((column) => !table.columns.some(({ id }) => id === column.id));
-      const stale = shown && ({ reason: `column ${shown.name} is no longer excluded`, remedy: 'copy' } as const);
-      this.#set(key, { table: now, memo: { v: 1, definition, identities, ancestors, unsettled } }, stale);
-      if (unsettled || !resumes) this.unsettled.set(key, this.revision);
+      this.#set(key, { table: now, memo: { v: 1, definition, identities, ancestors, unsettled } });
+      if (unsettled || mayShowMore || !resumes) this.unsettled.set(key, this.revision);
     }
     for (const { entry, ancestors } of live) {
       if (resumes && this.get(entry)) continue;
+      if (resumes && entry.columns.some(({ name }) => identityOf(hidden, name))) {
+        // The log may yet show that it is a known table under a new name.
+        this.unsettled.set(this.scope.keyOf(entry), this.revision);
+        continue;
+      }
       this.#adopt(entry, ancestors);
       this.unsettled.delete(this.scope.keyOf(entry));
     }
@@ -75,7 +82,9 @@ export class Layouts {
 
   alter(change: Alteration, gtid: string): void {
     const rewires = change.rewires || change.renamed.length > 0;
-    const descendants = rewires ? this.descendants(change.table) : [];
+    if (change.from) this.#exclusions.move(change.from, change.table, this.get(change.from)?.memo);
+    // A parent that is made after its child may bring ancestors of its own.
+    const descendants = this.descendants(change.table);
     for (const each of [change, ...descendants.map(({ table }) => ({ ...alteration(table), rewires }))]) {
       if (!this.scope.includes(each.table)) continue;
       const key = this.scope.keyOf(each.table);
@@ -137,10 +146,16 @@ export class Layouts {
   ): void {
     const definition = { schema, name, columns, key };
     const known = this.get(definition);
-    const { identities, unknown } = identify(definition, known?.memo);
+    const { identities: own, unknown } = identify(definition, known?.memo);
+    if (known?.memo.unsettled?.stale && known.memo.unsettled.rewired)
+      this.#exclusions.checkSwap(definition, known.memo, unknown);
+    const identities = this.#exclusions.inherit(definition, own);
+    if (!unsettled) this.#exclusions.release(definition);
     const fresh = this.#tableOf(definition, identities);
     const table = known && isDeepStrictEqual(known.table, fresh) ? known.table : fresh;
-    const stale = known && worse(stalenessOf(known.table, table, unknown), known.memo.unsettled?.stale);
+    const stale =
+      known &&
+      worse(stalenessOf(known.table, table, unknown, hiddenIn(known.table, known.memo)), known.memo.unsettled?.stale);
     this.#set(
       this.scope.keyOf(definition),
       { table, memo: { v: 1, definition, identities, ancestors, unsettled } },
@@ -151,9 +166,8 @@ export class Layouts {
   #tableOf(definition: Definition, identities: Memo['identities']): Table {
     const ids = new Map<string, string>();
     for (const column of definition.columns) {
-      const { id, names } = identityOf(identities, column.name)!;
-      const inKey = definition.key.includes(column.name);
-      if (!names.some((name) => this.#context.selection.excludes(definition, name, inKey))) ids.set(column.name, id);
+      const identity = identityOf(identities, column.name)!;
+      if (!this.#exclusions.hides(definition, identity)) ids.set(column.name, identity.id);
     }
     return tableOf(definition, this.#dialect, ids);
   }

@@ -12,6 +12,8 @@ export interface Alteration {
   stale?: Staleness;
   /** It may have changed which deletes and updates cascade. */
   rewires?: boolean;
+  /** The table that takes this name. */
+  from?: TableName;
 }
 
 export type Effect =
@@ -69,9 +71,11 @@ export function effectsOf(sql: string, schema: string, sqlMode: number): Effect[
       return tokens.list().map((item) => alteration(table(item), { reason: 'it was repaired', remedy: 'repair' }));
     case 'RENAME':
       if (!tokens.take('TABLE', 'TABLES')) return [];
-      return tokens
-        .list()
-        .flatMap((pair) => [replaced(table(pair)), ...(pair.takeThrough('TO') ? [replaced(table(pair))] : [])]);
+      return tokens.list().flatMap((pair) => {
+        const from = table(pair);
+        pair.takeThrough('TO');
+        return moved(from, table(pair));
+      });
     case 'ALTER':
       return tokens.take('TABLE') ? alterTable(table(), tokens, schema, modifiers.includes('IGNORE')) : [];
     case 'CREATE':
@@ -94,6 +98,10 @@ export function alteration(table: TableName, stale?: Staleness): Alteration {
 
 export function replaced(table: TableName): Alteration {
   return { ...alteration(table, { reason: 'another table took its name', remedy: 'copy' }), rewires: true };
+}
+
+function moved(from: TableName, to: TableName): Alteration[] {
+  return [replaced(from), { ...replaced(to), from }];
 }
 
 function namesBefore(tokens: Tokens, schema: string, last: string, verb: string): TableName[] {
@@ -136,7 +144,7 @@ function alterTable(table: TableName, tokens: Tokens, schema: string, ignoresErr
     } else if (verb === 'DROP') own.dropped.push(clause.name());
     else if (verb === 'RENAME') {
       clause.take('TO', 'AS');
-      effects.push(replaced(table), replaced(clause.table(schema)));
+      effects.push(...moved(table, clause.table(schema)));
     } else {
       if (verb === 'RENAME COLUMN' || verb === 'CHANGE') {
         const from = clause.name();
