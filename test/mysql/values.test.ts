@@ -39,6 +39,16 @@ onBothServers(({ database, isMysql }) => {
     });
   });
 
+  test('a negative zero keeps its sign if queries show it', async () => {
+    const literals = ['-0e0', '-1e-60 * 1e-300', '0'];
+    const { texts } = await roundTrip(await database(), [
+      ['float', ['-0e0', '-1e-60', '0']],
+      ['double', literals],
+    ]);
+    const zeros = isMysql ? ['-0', '-0', '0'] : ['0', '0', '0'];
+    expect(texts).toEqual([zeros, zeros]);
+  });
+
   test('random values of every type are streamed as the server prints them', async () => {
     const columns = randomValues(isMysql).map(([type, values]): [string, string[]] => [
       type,

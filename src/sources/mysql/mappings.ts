@@ -92,10 +92,13 @@ export class Mappings {
     if (fault) throw fault;
     const hints = [...(live?.columns ?? []), ...(known?.memo.definition.columns ?? [])];
     const columns = logged.columns.map((column) => hints.find((hint) => fits(hint, column)) ?? column);
-    return () => remember(logged, this.#layouts.learn({ ...logged, columns }, gtid));
+    // Where letter case does not count, the log may spell the table in another way than the catalog.
+    const { schema, name } = known?.table ?? map;
+    return () => remember(logged, this.#layouts.learn({ schema, name, columns, key: logged.key }, gtid));
   }
 
   async #describe(map: TableMap): Promise<Logged> {
+    const { dialect } = await this.#server.facts();
     const columns: ColumnDefinition[] = [];
     const writers = new Map<string, (column: ColumnDefinition) => CellWriter>();
     for (const column of map.columns) {
@@ -104,7 +107,7 @@ export class Mappings {
       if (!isReadable(column)) throw unreadable(map, `has the unknown type ${column.type} for ${name}`);
       if (HASH_COLUMN.test(name)) continue;
       const charset = collation === undefined ? undefined : await this.#charsets.ofCollation(collation);
-      const type = loggedType(column, charset);
+      const type = loggedType(column, charset, dialect);
       const charsetName = charset?.name === 'binary' ? undefined : charset?.name;
       columns.push({ name, nativeType: type.nativeType, charset: charsetName, nullable, generated: false });
       writers.set(name, (defined) => cellWriter(type, defined));

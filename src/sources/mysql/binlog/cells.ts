@@ -4,7 +4,7 @@ import type { ColumnDefinition } from '../schema/definition.ts';
 import { ADDRESS_TYPES } from '../values/addresses.ts';
 import { decodeText, type Charset } from '../values/charsets.ts';
 import { writeJson } from '../values/json.ts';
-import { decimalWriter, integerWriter, writeBits, writeFloat } from '../values/numbers.ts';
+import { decimalWriter, floatWriter, integerWriter, writeBits } from '../values/numbers.ts';
 import type { CellWriter } from '../values/slab.ts';
 import { writeBytes } from '../values/strings.ts';
 import { writeDate, writeDatetime, writeTime, writeTimestamp, writeYear } from '../values/times.ts';
@@ -20,8 +20,6 @@ const INTEGERS: Readonly<Record<number, string>> = {
   [Type.longlong]: 'bigint',
 };
 const SIMPLE: Readonly<Record<number, [string, CellWriter]>> = {
-  [Type.float]: ['float', (out, bytes, start) => writeFloat(out, bytes.readFloatLE(start), 32)],
-  [Type.double]: ['double', (out, bytes, start) => writeFloat(out, bytes.readDoubleLE(start), 64)],
   [Type.year]: ['year', writeYear],
   [Type.date]: ['date', writeDate],
   [Type.time]: ['time', writeTime],
@@ -43,11 +41,13 @@ export interface LoggedType {
   readonly write: CellWriter;
 }
 
-export function loggedType(column: LoggedColumn, charset: Charset | undefined): LoggedType {
+export function loggedType(column: LoggedColumn, charset: Charset | undefined, dialect: string): LoggedType {
   const { type, length, scale } = column;
   const sign = column.unsigned && type !== Type.year ? ' unsigned' : '';
   const named = (nativeType: string, write: CellWriter): LoggedType => ({ nativeType: nativeType + sign, write });
   if (INTEGERS[type]) return named(INTEGERS[type], integerWriter(column.size, sign !== ''));
+  if (type === Type.float) return named('float', floatWriter(4, dialect));
+  if (type === Type.double) return named('double', floatWriter(8, dialect));
   if (SIMPLE[type]) return named(SIMPLE[type][0] + (scale > 0 ? `(${scale})` : ''), SIMPLE[type][1]);
   if (type === Type.decimal) return named(`decimal(${length},${scale})`, decimalWriter(length, scale));
   if (type === Type.geometry) return named(GEOMETRIES[column.geometry ?? 0] ?? 'geometry', writeBytes);

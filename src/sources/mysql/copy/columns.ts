@@ -1,8 +1,8 @@
 import { identifier, literal } from '../../../clients/mysql.ts';
 import { DOT, LOWER_F, LOWER_T, ZERO } from '../../../formats/ascii.ts';
 import type { ByteWriter } from '../../../formats/byte-writer.ts';
+import { writeCanonicalFloat } from '../../../formats/canonical-float.ts';
 import { baseTypeOf, columnTypeOf, type ColumnDefinition } from '../schema/definition.ts';
-import { writeFloat } from '../values/numbers.ts';
 import type { CellWriter } from '../values/slab.ts';
 import { writeBytes, writeUtf8 } from '../values/strings.ts';
 import { UTC, writeInterval } from '../values/times.ts';
@@ -33,7 +33,7 @@ export function selected(column: ColumnDefinition): Selected {
       // As it is, a FLOAT prints with only six digits.
       const round = type.bits === 32 ? Math.fround : Number;
       const write: CellWriter = (out, bytes, start, end) =>
-        writeFloat(out, round(Number(bytes.toString('latin1', start, end))), type.bits);
+        writeCanonicalFloat(out, round(Number(bytes.toString('latin1', start, end))), type.bits);
       return { sql: `${name} * 1e0`, write };
     }
     case 'bytes':

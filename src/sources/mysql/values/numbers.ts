@@ -69,7 +69,10 @@ export function decimalWriter(precision: number, scale: number): CellWriter {
   };
 }
 
-/** A negative zero loses its sign, as MariaDB's queries do not show it. */
-export function writeFloat(out: ByteWriter, value: number, bits: 32 | 64): void {
-  writeCanonicalFloat(out, value === 0 ? 0 : value, bits);
+/** MariaDB can store a negative zero, but its queries give zero. */
+export function floatWriter(size: number, dialect: string): CellWriter {
+  // Adding this changes nothing but the sign of a zero, and only if it is positive.
+  const zero = dialect === 'mariadb' ? 0 : -0;
+  if (size === 4) return (out, bytes, start) => writeCanonicalFloat(out, bytes.readFloatLE(start) + zero, 32);
+  return (out, bytes, start) => writeCanonicalFloat(out, bytes.readDoubleLE(start) + zero, 64);
 }
