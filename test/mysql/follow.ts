@@ -1,5 +1,5 @@
 import type { Change } from '../../src/change/change.ts';
-import { silentLogger } from '../../src/change/logger.ts';
+import { type Logger, silentLogger } from '../../src/change/logger.ts';
 import type { Row } from '../../src/change/row.ts';
 import { type Patterns, select } from '../../src/change/selection.ts';
 import type { Batch, Resume, TableNews } from '../../src/change/source.ts';
@@ -25,8 +25,11 @@ export const contextOf = (url: string, patterns: Patterns = {}) => ({
 });
 
 /** Reads a source through its contract, and keeps what a checkpoint would. It starts streaming before it returns. */
-export async function follow(url: string, settings: Patterns & Partial<Options> & { from?: Resume } = {}) {
-  const source = createSource({ url, ...settings }, contextOf(url, settings));
+export async function follow(
+  url: string,
+  settings: Patterns & Partial<Options> & { from?: Resume; log?: Logger } = {},
+) {
+  const source = createSource({ url, ...settings }, { ...contextOf(url, settings), log: settings.log ?? silentLogger });
   const stopping = new AbortController();
   const stop = async () => (stopping.abort(), await source.close());
   cleanUp(stop);

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { explain } from '../../src/change/error.ts';
+import { silentLogger } from '../../src/change/logger.ts';
 import { connect, destroy, select } from '../../src/clients/mysql.ts';
 import { preflight, setupSql } from '../../src/sources/mysql/index.ts';
 import { cleanUp, eventually, mysqlDatabase, mysqlSession, uniqueName } from '../support/index.ts';
@@ -13,7 +14,10 @@ const faultsOf = async (url: string) => (await preflight({ url }, contextOf(url)
 
 onBothServers(({ ownServer, isMysql, resetLog }) => {
   let server: Awaited<ReturnType<Flavour['ownServer']>>;
-  beforeAll(async () => void (server = await ownServer()));
+  beforeAll(async () => {
+    const particular = isMysql ? { plugin_load: 'semisync_source.so' } : { lower_case_table_names: 1 };
+    server = await ownServer({ settings: { binlog_ignore_db: 'unlogged', ...particular } });
+  });
   const database = (schema = TABLE) => mysqlDatabase(schema, server);
 
   test('each wrong setting is named, and the printed SQL mends it', async () => {
@@ -54,6 +58,15 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     expect((await reader.drain()).stale).toEqual(['repair t']);
   });
 
+  test('a database that the binlog leaves out is refused, also if it only holds a parent', async () => {
+    const db = await database(`create database unlogged; create table unlogged.parent (id int primary key);
+      create table t (id int primary key, foreign key (id) references unlogged.parent (id) on delete cascade)`);
+    for (const url of [db.url, `${server.url}/unlogged`]) {
+      expect(await faultsOf(url)).toEqual([expect.stringContaining('binlog_ignore_db keeps unlogged.parent out')]);
+    }
+    await db.sql('drop table t; drop database unlogged');
+  });
+
   test('TLS is used where the server has it, and verified when asked', async () => {
     const cipher = async (query: string) => {
       const connection = await connect(`${server.url}/${query}`);
@@ -64,7 +77,12 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     expect(await cipher('?sslMode=disabled')).toBe('');
     await expect(cipher('?ssl=true')).rejects.toMatchObject({ code: 'config' });
     await expect(cipher(`?ssl-mode=${isMysql ? 'VERIFY_CA' : 'REQUIRED'}`)).rejects.toMatchObject({ code: 'setup' });
-    if (isMysql) expect(await cipher(`?ssl-ca=${server.folder}/data/ca.pem`)).not.toBe('');
+    if (!isMysql) return;
+    const authority = `?ssl-ca=${server.folder}/data/ca.pem`;
+    expect(await cipher(authority)).not.toBe('');
+    await expect(
+      connect(`${server.url.replace('127.0.0.1', 'localhost')}/${authority}&ssl-mode=VERIFY_IDENTITY`),
+    ).rejects.toMatchObject({ code: 'setup', message: expect.stringContaining('does not match') });
   });
 
   test('it resumes over rotations, a change of checksum and a crash, and purging what it has read is no gap', async () => {
@@ -195,7 +213,6 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     const db = await database();
     const reader = await follow(db.url);
     const prefix = `global rpl_semi_sync_${isMysql ? 'source' : 'master'}`;
-    if (isMysql) await db.sql(`install plugin rpl_semi_sync_source soname 'semisync_source.so'`);
     await db.sql(`set ${prefix}_wait_point = AFTER_SYNC, ${prefix}_timeout = 600000, ${prefix}_enabled = ON`);
     const committing = (await db.session()).sql(`insert into t values (1, 'a')`);
     while ((await reader.next()).changes.length === 0);
@@ -209,6 +226,37 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
   });
 
   if (isMysql) {
+    test('a keyless copy takes no lock: it ignores commits to other tables, and waits out those to its own', async () => {
+      const db = await database('create table log (n int); create table other (n int)');
+      const warnings: string[] = [];
+      const reader = await follow(db.url, {
+        log: { ...silentLogger, warn: (_, message) => void warnings.push(message) },
+      });
+      const watcher = await follow(db.url, { temporary: true });
+      const isOpened = async () => {
+        const snapshot = await reader.database.snapshot(reader.table('log'));
+        await snapshot.close();
+        return !snapshot.outdated;
+      };
+      // This commit is logged, and stays under way for want of a replica's answer.
+      const whileCommitting = async (name: string) => {
+        await db.sql('set global rpl_semi_sync_source_timeout = 600000, global rpl_semi_sync_source_enabled = ON');
+        const committing = (await db.session()).sql(`insert into ${name} values (1)`);
+        while ((await watcher.next()).changes.length === 0);
+        const opened = await isOpened();
+        await db.sql('set global rpl_semi_sync_source_enabled = OFF');
+        await committing;
+        return opened;
+      };
+      expect([await whileCommitting('other'), await whileCommitting('log'), await isOpened()]).toEqual([
+        true,
+        false,
+        true,
+      ]);
+      expect(warnings).toEqual([expect.stringContaining('no write to it is committing')]);
+      expect(await db.sql(`show global status like 'Com_lock_tables'`)).toMatchObject([{ Value: '0' }]);
+    });
+
     test('an import that sets gtid_purged under an idle stream is a gap', async () => {
       const db = await database();
       const reader = await follow(db.url);
@@ -219,6 +267,35 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     });
     return;
   }
+  test('where letter case does not count, DDL finds its table under any spelling', async () => {
+    const db = await database('create table Orders (id int primary key, a int)');
+    const reader = await follow(db.url, { tables: ['Orders'], exclude_columns: ['Orders.a'] });
+    await db.sql(
+      `alter table ${db.name.toUpperCase()}.ORDERS rename column A to z; insert into oRDERS values (1, 2); truncate ORDERS`,
+    );
+    expect(await reader.drain()).toMatchObject({ lines: ['insert orders 1', 'truncate orders'], stale: [] });
+  });
+
+  test('it takes over after a file and an offset', async () => {
+    const db = await database(`${TABLE}; insert into t values (1, 'before')`);
+    const [{ File, Position }] = (await db.sql('show master status')) as [{ File: string; Position: string }];
+    await db.sql(`insert into t values (2, 'after')`);
+    const reader = await follow(db.url, { start_after: `${File}:${Position}` });
+    expect((await reader.drain()).lines).toEqual(['insert t 2,after']);
+    await reader.stop();
+    await expect(follow(db.url, { start_after: 'binlog.999999:4' })).rejects.toMatchObject({ code: 'gap' });
+  });
+
+  test('an incident stops the stream', async () => {
+    const db = await database('create table t (id int primary key, v text) engine = MyISAM');
+    const reader = await follow(db.url);
+    await db.sql('set global binlog_stmt_cache_size = 4096, max_binlog_stmt_cache_size = 4096');
+    const overflowing = (await db.session()).sql(`insert into t values (1, repeat('x', 60000))`);
+    await expect(overflowing).rejects.toThrow(/max_binlog_stmt_cache_size/);
+    await db.sql(`set global max_binlog_stmt_cache_size = default; insert into t values (2, '')`);
+    await expect(reader.drain()).rejects.toThrow(/left changes out of its binlog/);
+  });
+
   test('compressed events are read', async () => {
     const db = await database();
     const reader = await follow(db.url);

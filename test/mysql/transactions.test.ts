@@ -121,7 +121,11 @@ onBothServers(({ database, isMysql }) => {
     });
     await eventually(async () => (await db.value('select count(*) from log')) !== '0');
     const snapshots = [];
-    for (let count = 0; count < 5; count++) snapshots.push(await reader.database.snapshot(reader.table('log')));
+    while (snapshots.length < 5) {
+      const snapshot = await reader.database.snapshot(reader.table('log'));
+      if (snapshot.outdated) await snapshot.close();
+      else snapshots.push(snapshot);
+    }
     isWriting = false;
     await Promise.all(writers);
     const { changes } = await reader.drain();

@@ -27,6 +27,14 @@ export function parseGtidSet(dialect: string, text: string): GtidSet {
   return dialect === 'mariadb' ? new MariadbGtidSet(parts) : new MysqlGtidSet(parts);
 }
 
+/** MySQL lists `gtid_owned` as `uuid:7#thread:8#thread`. */
+export function parseOwned(text: string): Gtid[] {
+  return text.split(',').flatMap((entry) => {
+    const [source, ...items] = entry.trim().split(/:(?=\d)/);
+    return items.map((item) => parseGtid(`${source}:${Number.parseInt(item)}`));
+  });
+}
+
 export function isGtidSet(dialect: string, text: string): boolean {
   const part = dialect === 'mariadb' ? /^\d+-\d+-\d+$/ : /^[\da-f-]{36}((:[a-z_]\w*)?(:\d+(-\d+)?)+)+$/i;
   return text.split(',').every((each) => part.test(each.trim()));

@@ -112,15 +112,13 @@ async function accessFaults(server: Server, { tables }: Survey): Promise<Tailrac
     (await dump.accepted().finally(() => dump.close()))?.spool.discard();
 
     const { Binlog_Do_DB: only = '', Binlog_Ignore_DB: ignored = '' } = status ?? {};
-    const unlogged = tables.find(({ entry: { schema } }) =>
-      only ? !only.split(',').includes(schema) : ignored.split(',').includes(schema),
-    );
+    const unlogged = tables
+      .flatMap(({ entry, ancestors }) => [entry, ...ancestors])
+      .find(({ schema }) => (only ? !only.split(',').includes(schema) : ignored.split(',').includes(schema)));
     if (!unlogged) return [];
     const option = only ? 'binlog_do_db' : 'binlog_ignore_db';
     const remedy = `Remove ${option} from my.cnf, and restart the server.`;
-    return [
-      new TailraceError('setup', `${option} keeps ${qualifiedName(unlogged.entry)} out of the binlog.`, { remedy }),
-    ];
+    return [new TailraceError('setup', `${option} keeps ${qualifiedName(unlogged)} out of the binlog.`, { remedy })];
   } catch (cause) {
     if (!PRIVILEGE_DENIED.includes(errorNumber(cause) ?? 0)) throw cause;
     const remedy = `Run: ${replicationGrant(facts, await server.account())}`;

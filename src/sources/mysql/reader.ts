@@ -30,7 +30,7 @@ export class MysqlReader implements Reader {
     this.#context = context;
     this.#signal = signal;
     this.#startAfter = options.start_after;
-    this.database = createDatabase(this.#server, () => this.#stream && touched(this.#stream.position));
+    this.database = createDatabase(this.#server, () => this.#stream && touched(this.#stream.position), context.log);
     signal.addEventListener('abort', this.#close);
   }
 

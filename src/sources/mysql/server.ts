@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { TailraceError } from '../../change/error.ts';
 import { connect, destroy, identifier, mysqlError, select, socketOf, type Connection } from '../../clients/mysql.ts';
 import { isBefore, type Place } from './binlog/place.ts';
-import { parseGtid, parseGtidSet, type Gtid, type GtidSet } from './gtids.ts';
+import { parseGtidSet, parseOwned, type Gtid, type GtidSet } from './gtids.ts';
 
 export interface Facts {
   readonly dialect: 'mysql' | 'mariadb';
@@ -34,9 +34,9 @@ export class Server {
   }
 
   /** A connection of the caller's own, to be ended with `destroy`. */
-  async connect(): Promise<Connection> {
+  async connect(extra?: Parameters<typeof connect>[1]): Promise<Connection> {
     if (this.#closedBy) throw this.#closedBy;
-    const connection = await connect(this.url);
+    const connection = await connect(this.url, extra);
     this.#open.add(connection);
     socketOf(connection).once('close', () => this.#open.delete(connection));
     if (this.#closedBy) destroy(connection);
@@ -139,12 +139,8 @@ export class Server {
     for (const connection of this.#open) destroy(connection);
   }
 
-  /** The server lists them as `uuid:7#thread:8#thread`. */
   async #owned(): Promise<Gtid[]> {
-    return (await this.value('SELECT @@global.gtid_owned'))!.split(',').flatMap((entry) => {
-      const [source, ...items] = entry.trim().split(/:(?=\d)/);
-      return items.map((item) => parseGtid(`${source}:${Number.parseInt(item)}`));
-    });
+    return parseOwned((await this.value('SELECT @@global.gtid_owned'))!);
   }
 }
 

@@ -16,17 +16,12 @@ export async function setupSql(options: Options, context: FlowContext): Promise<
     const scope = new Scope(options, context.selection, facts);
     const { tables } = await survey(server, (table) => scope.includes(table), !options.insertsOnly);
     const { wrong, doubtful } = await checkSettings(server);
-    const grant = (privilege: string, schemas: string[]): string[] =>
-      [...new Set(schemas)]
-        .filter(Boolean)
-        .map((schema) => `GRANT ${privilege} ON ${identifier(schema)}.* TO ${account};`);
     const read = tables.flatMap(({ entry, ancestors }) => [entry, ...ancestors]).map(({ schema }) => schema);
-    const keyless = tables.filter(({ entry }) => entry.key.length === 0).map(({ entry }) => entry.schema);
+    const schemas = [...new Set([databaseOf(options.url), ...read])].filter(Boolean);
     const lines = [
       ...[...wrong, ...doubtful].flatMap(({ message, fix }) => [`-- ${message}`, fix]),
       replicationGrant(facts, account),
-      ...grant('SELECT', [databaseOf(options.url), ...read]),
-      ...grant('LOCK TABLES', facts.dialect === 'mysql' ? keyless : []),
+      ...schemas.map((schema) => `GRANT SELECT ON ${identifier(schema)}.* TO ${account};`),
     ];
     return `${lines.join('\n')}\n`;
   } finally {

@@ -1,4 +1,5 @@
 import { keyOf, keyParts, type Key } from '../../../change/key.ts';
+import type { Logger } from '../../../change/logger.ts';
 import type { Chunk, Database, Lookup } from '../../../change/source.ts';
 import type { Table } from '../../../change/table.ts';
 import { identifier, qualified, select, type Connection } from '../../../clients/mysql.ts';
@@ -26,7 +27,7 @@ const MAX_KEYS = 2000;
 /** A read whose rows turn out this many times as large as it asked for is cut short. */
 const OVERSHOOT = 3;
 
-export function createDatabase(server: Server, streamed: () => GtidSet | undefined): Database {
+export function createDatabase(server: Server, streamed: () => GtidSet | undefined, log: Logger): Database {
   const readings = new Readings(server);
   let visible: GtidSet | undefined;
   const awaitVisible = async (): Promise<void> => {
@@ -58,7 +59,7 @@ export function createDatabase(server: Server, streamed: () => GtidSet | undefin
     },
     async snapshot(table) {
       await awaitVisible();
-      return openSnapshot(server, table);
+      return openSnapshot(server, table, log);
     },
   };
 }
