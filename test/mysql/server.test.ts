@@ -286,14 +286,29 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     await expect(follow(db.url, { start_after: 'binlog.999999:4' })).rejects.toMatchObject({ code: 'gap' });
   });
 
-  test('an incident stops the stream', async () => {
+  test('an incident stops the stream, but not one that starts after it', async () => {
     const db = await database('create table t (id int primary key, v text) engine = MyISAM');
-    const reader = await follow(db.url);
+    let reader = await follow(db.url);
     await db.sql('set global binlog_stmt_cache_size = 4096, max_binlog_stmt_cache_size = 4096');
     const overflowing = (await db.session()).sql(`insert into t values (1, repeat('x', 60000))`);
     await expect(overflowing).rejects.toThrow(/max_binlog_stmt_cache_size/);
-    await db.sql(`set global max_binlog_stmt_cache_size = default; insert into t values (2, '')`);
-    await expect(reader.drain()).rejects.toThrow(/left changes out of its binlog/);
+    await db.sql('set global max_binlog_stmt_cache_size = default');
+    const reading = async () => {
+      for (;;) await reader.next();
+    };
+    await expect(reading()).rejects.toThrow(/left changes out of its binlog/);
+    await reader.stop();
+    const resumed = follow(db.url, { from: reader.checkpoint() }).then((again) => ((reader = again), reading()));
+    await expect(resumed).rejects.toThrow(/left changes out of its binlog/);
+    await reader.stop();
+
+    reader = await follow(db.url);
+    for (const id of [2, 3]) {
+      await reader.stop();
+      await db.sql(`insert into t values (${id}, 'after')`);
+      reader = await follow(db.url, { from: reader.checkpoint() });
+      expect((await reader.drain()).lines).toEqual([`insert t ${id},after`]);
+    }
   });
 
   test('compressed events are read', async () => {

@@ -1,5 +1,6 @@
 import { TailraceError } from '../../change/error.ts';
 import { LOG_LANE, type Positions } from '../../change/source.ts';
+import type { Place } from './binlog/place.ts';
 import { parseGtid, parseGtidSet, type GtidSet } from './gtids.ts';
 import type { Server } from './server.ts';
 
@@ -14,6 +15,8 @@ export interface Position {
    * not at the same time. `rows` is there if only that many of its rows were read; it is then not among `gtids`.
    */
   readonly last?: { readonly gtid: string; readonly time: number; readonly before: string; readonly rows?: number };
+  /** MariaDB, until a transaction has been read: where its binlog ended at the start. */
+  readonly began?: Place | undefined;
   /** XA transactions that are prepared, by xid. */
   readonly prepared?: Readonly<Record<string, Prepared>>;
 }

@@ -108,7 +108,7 @@ async function accessFaults(server: Server, { tables }: Survey): Promise<Tailrac
   try {
     const isRenamed = facts.dialect === 'mysql' && facts.version >= 80200;
     const [status] = await server.select<Record<string, string>>(`SHOW ${isRenamed ? 'BINARY LOG' : 'MASTER'} STATUS`);
-    const dump = await Dump.open(server, await server.head());
+    const dump = await Dump.open(server, await server.head(), () => true);
     (await dump.accepted().finally(() => dump.close()))?.spool.discard();
 
     const { Binlog_Do_DB: only = '', Binlog_Ignore_DB: ignored = '' } = status ?? {};

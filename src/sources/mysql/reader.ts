@@ -80,8 +80,9 @@ export class MysqlReader implements Reader {
     const after = isFirstRun ? this.#startAfter : undefined;
     // If that is a gap, the next try starts from now.
     this.#startAfter = undefined;
-    const gtids = after === undefined ? await this.#server.head() : await this.#gtidsAt(after);
-    return { v: 1, dialect, gtids: gtids.toString() };
+    if (after !== undefined) return { v: 1, dialect, gtids: (await this.#gtidsAt(after)).toString() };
+    const began = dialect === 'mariadb' ? await this.#server.endOfLog() : undefined;
+    return { v: 1, dialect, gtids: (await this.#server.head()).toString(), began };
   }
 
   async #gtidsAt(place: string): Promise<GtidSet> {

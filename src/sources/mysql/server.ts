@@ -121,11 +121,16 @@ export class Server {
       return;
     }
     // MariaDB tells what is visible only as a place in a file, so wait for all that is written.
-    const [written] = await this.select<{ File: string; Position: string }>('SHOW MASTER STATUS');
-    const goal = { file: written!.File, offset: Number(written!.Position) };
+    const goal = await this.endOfLog();
     for (let pause = 1; isBefore(await this.use(snapshotPlace), goal); pause = Math.min(2 * pause, 100)) {
       await sleep(pause);
     }
+  }
+
+  /** MariaDB only. */
+  async endOfLog(): Promise<Place> {
+    const [written] = await this.select<{ File: string; Position: string }>('SHOW MASTER STATUS');
+    return { file: written!.File, offset: Number(written!.Position) };
   }
 
   /** What to throw for an error on one of its connections. */

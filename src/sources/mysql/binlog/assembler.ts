@@ -5,6 +5,7 @@ import { bodyOf, EventType, Header, isBegin, readOpening, readQuery, readXaPrepa
 import { Group } from './group.ts';
 import { impassable, malformed } from './input.ts';
 import { unpack } from './payload.ts';
+import type { Place } from './place.ts';
 import { isRowsEvent } from './rows.ts';
 
 const CHECKSUM = 4;
@@ -19,6 +20,9 @@ const EVENTS_PER_CHECK = 256;
 /** Timers must get their turn, or the lock would lapse. */
 const UNPACKED_BYTES_PER_TURN = 4 << 20;
 
+/** Whether a dump starts after this place. MariaDB's incidents have no GTID, so it sends those before the start too. */
+export type IsPast = (place: Place) => boolean;
+
 /** Checks the events of a binlog dump, and gathers them by GTID. */
 export class Assembler {
   readonly #packets: Packets;
@@ -31,11 +35,13 @@ export class Assembler {
   #hasChecksums: boolean = false;
   #group: Group | undefined;
   #unpacking: Iterator<Event, undefined> | undefined;
+  #isPast: IsPast | undefined;
   hasFile: boolean = false;
   hasHeartbeat: boolean = false;
 
-  constructor(packets: Packets) {
+  constructor(packets: Packets, isPast?: IsPast) {
     this.#packets = packets;
+    this.#isPast = isPast;
   }
 
   /** Whether `next` has more to do without new bytes. */
@@ -56,7 +62,7 @@ export class Assembler {
       if (!this.#take(event)) continue;
       const group = this.#group!;
       if (!this.#unpacking) this.#offset += group.spool.size;
-      this.#group = this.#unpacking = undefined;
+      this.#group = this.#unpacking = this.#isPast = undefined;
       return group;
     }
     return undefined;
@@ -130,6 +136,7 @@ export class Assembler {
         this.#offset = 0;
         return false;
       case EventType.incident:
+        if (this.#isPast?.({ file: this.#file, offset: event.offset })) return false;
         throw impassable(`The server noted in ${this.#file} that it left changes out of its binlog.`);
       case EventType.anonymousGtid:
         throw impassable(`A transaction in ${this.#file} has no GTID, as gtid_mode was not ON.`);

@@ -5,7 +5,7 @@ import { destroy, errorNumber, literal, type Connection } from '../../../clients
 import { MysqlGtidSet, type GtidSet } from '../gtids.ts';
 import { Command } from '../packets.ts';
 import type { Server } from '../server.ts';
-import { Assembler } from './assembler.ts';
+import { Assembler, type IsPast } from './assembler.ts';
 import type { Group } from './group.ts';
 
 const COM_BINLOG_DUMP = 0x12;
@@ -34,7 +34,7 @@ export class Dump {
   #isUnderWay: boolean = false;
   #silence: number = 0;
 
-  static async open(server: Server, after: GtidSet): Promise<Dump> {
+  static async open(server: Server, after: GtidSet, isPast?: IsPast): Promise<Dump> {
     const connection = await server.connect();
     try {
       // Naming any checksum says that we understand them. The unique id keeps the server from ending another's dump.
@@ -43,18 +43,18 @@ export class Dump {
           @master_heartbeat_period = ${HEARTBEAT_NANOSECONDS}, @source_heartbeat_period = ${HEARTBEAT_NANOSECONDS}
           /*M! , @mariadb_slave_capability = 4 */, @slave_connect_state = ${literal(after.toString())}`,
       );
-      return new Dump(server, connection, request(after, randomInt(2 ** 31, 2 ** 32)));
+      return new Dump(server, connection, request(after, randomInt(2 ** 31, 2 ** 32)), isPast);
     } catch (error) {
       destroy(connection);
       throw server.failure(error);
     }
   }
 
-  private constructor(server: Server, connection: Connection, payload: Buffer) {
+  private constructor(server: Server, connection: Connection, payload: Buffer, isPast?: IsPast) {
     this.#server = server;
     this.#connection = connection;
     this.#command = new Command(connection, payload);
-    this.#assembler = new Assembler(this.#command.packets);
+    this.#assembler = new Assembler(this.#command.packets, isPast);
   }
 
   /** The next group, if all of it has arrived. */

@@ -4,6 +4,7 @@ import { completed, touched, type Position, type Prepared } from '../position.ts
 import type { Server } from '../server.ts';
 import { Dump } from './dump.ts';
 import type { Group } from './group.ts';
+import { isBefore, type Place } from './place.ts';
 
 /** Prepared XA transactions past these limits are read from the server again when they commit. */
 const HELD_TRANSACTIONS = 1024;
@@ -33,7 +34,8 @@ export class Log {
       again.dump.close();
       throw otherHistory();
     }
-    const log = new Log(server, again?.dump ?? (await Dump.open(server, completed(from))), from);
+    const isPast = (place: Place): boolean => from.began !== undefined && isBefore(place, from.began);
+    const log = new Log(server, again?.dump ?? (await Dump.open(server, completed(from), isPast)), from);
     try {
       if (!again) log.#first = await log.#dump.accepted();
       else if (from.last!.rows === undefined) again.group.spool.discard();
@@ -142,7 +144,7 @@ async function readAgain(
   dialect: string,
   { gtid, before }: Prepared,
 ): Promise<{ dump: Dump; group: Group } | undefined> {
-  const dump = await Dump.open(server, parseGtidSet(dialect, before));
+  const dump = await Dump.open(server, parseGtidSet(dialect, before), () => true);
   try {
     const group = await dump.first();
     if (group?.gtid.text === gtid) return { dump, group };

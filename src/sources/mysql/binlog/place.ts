@@ -1,4 +1,4 @@
-/** A place in one server's binlog files. It means nothing on another server, so it is never saved. */
+/** A place in one server's binlog files. It means nothing on another server, so no stream resumes from it. */
 export interface Place {
   readonly file: string;
   readonly offset: number;
