@@ -7,6 +7,7 @@ import { Ledger, type LedgerView } from '../../clients/kafka/ledger.ts';
 import { Producer } from '../../clients/kafka/producer.ts';
 import type { KafkaRecord } from '../../clients/kafka/record.ts';
 import type { TopicWriter } from '../../clients/kafka/topic-writer.ts';
+import { namesOf } from './names.ts';
 import type { Options } from './options.ts';
 
 /** Names that start with it are the sink's own, and hidden from the pipeline. */
@@ -34,11 +35,10 @@ export class CheckpointTopic implements CheckpointStore, LedgerView {
   /** Names whose last record was ignored. Compaction would keep just that one, so the owner writes them again. */
   readonly #shadowed = new Set<string>();
 
-  constructor(cluster: Cluster, options: Options, { name, sinkName }: FlowContext) {
+  constructor(cluster: Cluster, options: Options, context: FlowContext) {
     this.#options = options;
-    this.#prefix = `${name}/${sinkName}/`;
-    const topic = options.checkpoint_topic ?? `${options.topic_prefix ?? name}.tailrace-checkpoint-${sinkName}`;
-    this.#ledger = new Ledger(cluster, topic, this);
+    this.#prefix = `${context.name}/${context.sinkName}/`;
+    this.#ledger = new Ledger(cluster, namesOf(options, context).checkpointTopic, this);
   }
 
   async read(prefix: string): Promise<Map<string, string>> {

@@ -6,24 +6,19 @@ import { aclRemedy, examineTopics } from '../../clients/kafka/doctor.ts';
 import { KafkaError } from '../../clients/kafka/error.ts';
 import { SchemaHistory } from '../../clients/kafka/schema-history.ts';
 import { createEncoder } from '../../formats/messages/encoder.ts';
+import { namesOf } from './names.ts';
 import type { Options } from './options.ts';
 
-export async function* examine(
-  options: Options,
-  { name, sinkName }: FlowContext,
-  tables: readonly Table[],
-): Examination {
+export async function* examine(options: Options, context: FlowContext, tables: readonly Table[]): Examination {
   const cluster = new Cluster(options);
-  const prefix = options.topic_prefix ?? name;
-  const id = `${name}.tailrace-${sinkName}`;
+  const { prefix, checkpointTopic, transactionalId: id } = namesOf(options, context);
   try {
-    const checkpoint = options.checkpoint_topic ?? `${prefix}.tailrace-checkpoint-${sinkName}`;
     const history =
       options.schema_history && !options.debezium ? [new SchemaHistory(cluster, prefix).ledger.topic] : [];
     const encoder = createEncoder(prefix, options);
-    const topics = new Set([checkpoint, ...history, ...tables.flatMap((table) => encoder.topicOf(table) ?? [])]);
+    const topics = new Set([checkpointTopic, ...history, ...tables.flatMap((table) => encoder.topicOf(table) ?? [])]);
     yield* examineTopics(cluster, [...topics], options);
-    if (!options.fencing) return;
+    if (!id) return;
     // Taking the id would show the right to write too, but would fence the sink's owner.
     await cluster.coordinator('transactional id', id);
     yield ok(`Transactional id ${id} has a coordinator.`);

@@ -10,12 +10,13 @@ import { ChangeTopics, PARTITIONS } from './change-topics.ts';
 import { CheckpointTopic } from './checkpoint-topic.ts';
 import { KafkaClaim } from './claim.ts';
 import { avroEncoding, jsonEncoding } from './encoding.ts';
+import { namesOf } from './names.ts';
 import type { Options } from './options.ts';
 
 export function createSink(options: Options, context: FlowContext): Sink {
   refuseContradictions(options);
   const isAtomic = options.delivery === 'exactly-once';
-  const prefix = options.topic_prefix ?? context.name;
+  const { prefix, transactionalId } = namesOf(options, context);
   const cluster = new Cluster(options);
   let registry: SchemaRegistry | undefined;
   const store = new CheckpointTopic(cluster, options, context);
@@ -33,7 +34,7 @@ export function createSink(options: Options, context: FlowContext): Sink {
     const encoding = registry ? avroEncoding(prefix, registry) : jsonEncoding(prefix);
     const producer = await Producer.open({
       ...options,
-      transactionalId: options.fencing ? `${context.name}.tailrace-${context.sinkName}` : undefined,
+      transactionalId,
       transactionTimeoutMs: isAtomic ? options.transaction_timeout_seconds * 1000 : undefined,
     });
     try {
