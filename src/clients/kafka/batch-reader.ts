@@ -1,8 +1,8 @@
 import { crc32c } from '@node-rs/crc32';
 import { decompress as zstdDecompress } from 'fzstd';
-import { decompressFrameSync } from 'lz4-napi';
 import { ATTRIBUTES, BATCH, MAGIC } from './batch-layout.ts';
 import { compressionsAlgorithms, compressionsAlgorithmsByBitmask, Reader } from './library.ts';
+import { readLz4Frame } from './lz4.ts';
 import { KafkaRecord, RecordCursor } from './record.ts';
 
 /** Java's producer frames its snappy blocks, after this mark and two version numbers. */
@@ -70,7 +70,7 @@ function inflate(bitmask: number, packed: Buffer): Buffer {
   const codec = compressionsAlgorithmsByBitmask[bitmask];
   if (!codec) throw new Error(`Its compression, number ${bitmask}, is unknown.`);
   // The library's lz4 keeps the memory of each damaged frame, and in the end fails on sound ones.
-  if (codec === compressionsAlgorithms.lz4) return decompressFrameSync(packed);
+  if (codec === compressionsAlgorithms.lz4) return readLz4Frame(packed);
   // The library's zstd is Node's, which has one only from version 22 on.
   if (!codec.available) return Buffer.from(zstdDecompress(packed));
   const isFramed =
