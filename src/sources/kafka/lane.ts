@@ -33,7 +33,8 @@ export class Lane implements Position, PartitionOffset {
   readonly #isAlone: boolean;
   readonly #skipped: ReadonlySet<number>;
   #end = 0;
-  #afterLast = 0;
+  /** Unknown at the start, as the checkpoint may lie just past a hole. */
+  #afterLast: number | undefined;
   #transaction: Transaction | undefined;
 
   constructor(topic: Topic, partition: number, feed: Feed, skip: readonly string[]) {
@@ -58,7 +59,7 @@ export class Lane implements Position, PartitionOffset {
   resume(saved: Position | undefined, extent: Extent): void {
     const start = Math.max(extent.start, this.feed.start(this.partition));
     this.#end = extent.end;
-    this.offset = this.#afterLast = saved?.offset ?? start;
+    this.offset = saved?.offset ?? start;
     if (!saved) return;
     if (!this.isCaughtUp) this.freshAt = saved.freshAt ?? this.freshAt;
     const { config } = extent;
