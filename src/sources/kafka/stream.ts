@@ -1,3 +1,4 @@
+import { setImmediate as turnOfLoop } from 'node:timers/promises';
 import type { Change } from '../../change/change.ts';
 import { explain } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
@@ -30,7 +31,8 @@ export class LaneStream {
   readonly #byTopic: Map<string, Lane[]>;
   readonly #moved: Set<Lane>;
   #owesMarker = true;
-  #markedAt = -Infinity;
+  /** Catching up is marked at once, however recent a marker from behind is. */
+  readonly #markedAt = { caughtUp: -Infinity, behind: performance.now() };
   #lookedAt = performance.now();
 
   constructor(parts: StreamParts) {
@@ -47,7 +49,7 @@ export class LaneStream {
       [],
     );
     for (;;) {
-      const isDue = performance.now() - this.#lookedAt > LOOK_EVERY_MS || lanes.some(({ isHeld }) => isHeld);
+      const isDue = performance.now() - this.#lookedAt > LOOK_EVERY_MS || this.#awaitsLayout();
       const news = isDue ? await this.#look() : [];
       const changes = news.length > 0 ? [] : await this.#read();
       if (this.#moved.size > 0 || this.#isMarkerDue()) yield this.#batch(news, changes);
@@ -58,6 +60,8 @@ export class LaneStream {
     const { reader, log } = this.#parts;
     const changes: Change[] = [];
     for (let count = 0; count < STRETCHES_PER_BATCH; count++) {
+      // Sockets move only between turns, so without these the sink's server would idle while a backlog is decoded.
+      if (count > 0) await turnOfLoop();
       const fetched = count === 0 ? await reader.poll() : reader.take();
       if (!fetched) break;
       const lane = this.#byTopic.get(fetched.topic)!.find(({ partition }) => partition === fetched.partition)!;
@@ -97,9 +101,20 @@ export class LaneStream {
     return news;
   }
 
+  #awaitsLayout(): boolean {
+    return [...this.#byTopic.values()].some(
+      (lanes) =>
+        lanes.some(({ isHeld }) => isHeld) || (lanes.every(({ isCaughtUp }) => isCaughtUp) && lanes[0]!.feed.barrier()),
+    );
+  }
+
+  get #pace(): keyof typeof MARKER_GAP_MS {
+    return this.#parts.lanes.every((lane) => lane.isCaughtUp || lane.isHeld || lane.fault) ? 'caughtUp' : 'behind';
+  }
+
   #isMarkerDue(): boolean {
-    const isCaughtUp = this.#parts.lanes.every((lane) => lane.isCaughtUp || lane.isHeld || lane.fault);
-    return this.#owesMarker && performance.now() - this.#markedAt > MARKER_GAP_MS[isCaughtUp ? 'caughtUp' : 'behind'];
+    const pace = this.#pace;
+    return this.#owesMarker && performance.now() - this.#markedAt[pace] > MARKER_GAP_MS[pace];
   }
 
   #batch(news: TableNews[], changes: Change[]): Batch {
@@ -108,7 +123,10 @@ export class LaneStream {
     this.#moved.clear();
     this.#owesMarker = true;
     const marker = this.#isMarkerDue();
-    if (marker) [this.#owesMarker, this.#markedAt] = [false, performance.now()];
+    if (marker) {
+      this.#owesMarker = false;
+      this.#markedAt[this.#pace] = this.#markedAt.behind = performance.now();
+    }
     return { news, changes, positions, midTransaction: false, marker };
   }
 }
