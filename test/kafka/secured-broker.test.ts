@@ -27,6 +27,7 @@ import {
   temporaryFolder,
   uniqueName,
 } from '../support/index.ts';
+import { relayed } from './relayed.ts';
 import { appOf, keepRunning, shop } from './shop.ts';
 
 const PASSWORD = 'hunter2secret';
@@ -108,6 +109,19 @@ test.each(
   const { runOnce, rows } = await shop(ITEMS, access, broker.brokers);
   await runOnce();
   expect(await rows('items')).toEqual([{ id: 1, n: 0 }]);
+});
+
+test('the source logs in too, and keeps a wrong password to itself', async () => {
+  const { runOnce, configWith, expectEqual } = await relayed(ITEMS, {}, broker.brokers);
+  const sasl = { mechanism: 'scram-sha-512', username: 'app', password: PASSWORD };
+  const source = { url: `kafka://${at('LOGIN')[0]}`, tls, sasl };
+  await runOnce();
+  await appOf(configWith({}, source)).run({ once: true });
+  await expectEqual();
+  const wrong = appOf(configWith({}, { ...source, sasl: { ...sasl, password: `${PASSWORD}!` } }));
+  const error = await wrong.run({ once: true }).catch((thrown: unknown) => thrown);
+  expect(error).toMatchObject({ code: 'setup', message: expect.stringContaining('SASL_AUTH') });
+  expect(inspect(error, { depth: null })).not.toContain(PASSWORD);
 });
 
 test.each([

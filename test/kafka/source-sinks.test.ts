@@ -5,10 +5,12 @@ import { eventually } from '../support/index.ts';
 import { relayed } from './relayed.ts';
 import { appOf, keepRunning } from './shop.ts';
 
-test.each([
+const VERSIONED = [
   ['search', searchTarget()],
   ['the warehouse', warehouseTarget],
-])('two members feed %s from Kafka, through key changes and DDL', async (_, makeTarget) => {
+] as const;
+
+test.each(VERSIONED)('two members feed %s from Kafka, through key changes and DDL', async (_, makeTarget) => {
   const { db, app, name, configWith, startUpstream } = await relayed(
     `create table items (id int primary key, title text); insert into items select generate_series(1, 40), 'first'`,
   );
@@ -28,3 +30,26 @@ test.each([
     rows.map(({ id, label }) => `${id as string} ${label as string}`).sort();
   expect(texts(await target.rows())).toEqual(texts(await db.sql('select * from items')));
 });
+
+test.each(VERSIONED)(
+  '%s takes newer rows from the lower offsets of a topic that was made anew',
+  async (_, makeTarget) => {
+    const { db, name, topic, configWith, runOnce, deleteTopic } = await relayed(
+      `create table items (id int primary key, title text); insert into items values (1, 'first')`,
+      { partitions: 1 },
+    );
+    const target = await makeTarget({ name, schema: 'public' });
+    const relay = async (more?: object) => {
+      await runOnce();
+      await appOf({ ...configWith(), sinks: { copy: { ...target.sink, ...more } } }).run({ once: true });
+    };
+    await runOnce();
+    await db.sql(`update items set title = 'old';`.repeat(20));
+    await relay();
+    await deleteTopic(topic('items'));
+    await db.sql(`update items set title = 'new'`);
+    await expect(relay()).rejects.toThrow(/the topic was replaced/);
+    await relay({ copy: 'when_needed' });
+    expect(await target.rows()).toEqual([{ id: 1, title: 'new' }]);
+  },
+);

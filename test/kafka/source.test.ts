@@ -2,8 +2,17 @@ import { randomBytes } from 'node:crypto';
 import { createClient } from '@redis/client';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Producer } from '../../src/clients/kafka/producer.ts';
+import { sharedKafka } from '../servers/kafka.ts';
 import { sharedRedis } from '../servers/redis.ts';
-import { cleanUp, tailrace, temporaryFolder, writeTopic } from '../support/index.ts';
+import {
+  cleanUp,
+  mysqlDatabase,
+  postgresDatabase,
+  tailrace,
+  temporaryFolder,
+  uniqueName,
+  writeTopic,
+} from '../support/index.ts';
 import { relayed } from './relayed.ts';
 import { appOf, keepRunning } from './shop.ts';
 import { EVERY_TYPE } from './values.ts';
@@ -18,6 +27,29 @@ test('feeds a replica the exact values, copied or streamed', async () => {
   await relayOnce();
   await db.sql('update items set id = id + 100 where id < 6; delete from items where id = 6');
   await relayOnce();
+});
+
+test("feeds a replica MySQL's values just as a direct feed does", async () => {
+  const [{ brokers, url }, replica, db] = await Promise.all([
+    sharedKafka(),
+    postgresDatabase(),
+    mysqlDatabase(`set sql_mode = '';
+      create table items (id bigint unsigned primary key, cost decimal(30,10), f float, at datetime(6), stamp timestamp(3) null,
+        day date, span time, y year, bits bit(9), raw blob, doc json, mood enum('a', 'b'), tags set('x', 'y'), title text);
+      insert into items values (18446744073709551615, 12345678901234567890.0123456789, 0.1, '2024-02-29 01:02:03.000456',
+        '2024-01-01 00:00:00.5', '0000-00-00', '-838:59:59', 2024, b'100000001', x'00ff', '{"n": 1.10}', 'b', 'x,y', '🦆"');
+      insert into items (id) values (1), (2)`),
+  ]);
+  const name = uniqueName('shop');
+  const copyIn = (schema: string) => ({ [schema]: { type: 'postgres', url: replica.url, schema } });
+  for (const step of ['select 1', 'update items set id = id - 9 where id > 9; delete from items where id = 1']) {
+    await db.sql(step);
+    await once({ name, source: { url: db.url }, sinks: { out: { type: 'kafka', brokers }, ...copyIn('direct') } });
+    await once({ name, source: { url }, sinks: copyIn('relayed') });
+    const direct = await replica.sql('select * from direct.items order by id');
+    expect(direct.at(-1)).toMatchObject({ cost: '12345678901234567890.0123456789', title: '🦆"' });
+    expect(await replica.sql('select * from relayed.items order by id')).toEqual(direct);
+  }
 });
 
 test('a key change, whose halves lie in different partitions, ends right', async () => {
@@ -60,7 +92,7 @@ test('DDL reaches a sink that is behind in order with the rows, and a new sink s
 });
 
 test('follows new tables and columns while it runs, and wait covers them', async () => {
-  const { db, downstream, startUpstream, arrived } = await relayed(ITEMS, { delivery: 'exactly-once' });
+  const { db, downstream, configWith, startUpstream, arrived } = await relayed(ITEMS, { delivery: 'exactly-once' });
   await startUpstream();
   keepRunning(downstream);
   await db.sql('alter table items add note text');
@@ -71,6 +103,16 @@ test('follows new tables and columns while it runs, and wait covers them', async
     `insert into visits values ('x'); truncate visits; insert into visits values ('a'), ('a'), ('b'); delete from visits where page = 'b'`,
   );
   await arrived('select * from visits');
+  await expect(appOf(configWith()).teardown()).rejects.toMatchObject({ code: 'busy' });
+});
+
+test('teardown removes the consumer group, and the sink can still go on from its checkpoint', async () => {
+  const { db, name, downstream, relayOnce } = await relayed(ITEMS);
+  await relayOnce();
+  expect(await downstream.teardown()).toEqual([`consumer group ${name}.tailrace-copy`]);
+  expect(await downstream.teardown()).toEqual([]);
+  await db.sql('delete from items where id = 1');
+  await relayOnce();
 });
 
 test('leaves out the tables and columns that the sink excludes', async () => {
@@ -136,7 +178,7 @@ test('stops when its target has lost its rows', async () => {
     await expect(downstream.run({ once: true })).rejects.toThrow(/lost its rows of public\.items/);
 });
 
-test('takes a tombstone for the delete that compaction has removed', async () => {
+test('takes a tombstone for the delete that compaction has removed, also just after a restart', async () => {
   const { brokers, name, topic, replica, relayOnce, downstream } = await relayed(ITEMS, { partitions: 1 });
   await relayOnce();
   // An aborted record leaves the same hole.
@@ -150,6 +192,16 @@ test('takes a tombstone for the delete that compaction has removed', async () =>
   await downstream.run({ once: true });
   expect(await replica.sql('select count(*), count(*) filter (where id = 7) as seven from items')).toEqual([
     { count: '29', seven: '0' },
+  ]);
+
+  // The checkpoint now lies past the hole that the commit's marker left.
+  const producer = await Producer.open({ brokers });
+  cleanUp(() => producer.close());
+  await producer.send([{ topic: topic('items'), key: '{"id":8}', value: null, headers: [['tailrace.schema', '1']] }]);
+  await downstream.run({ once: true });
+  expect(await replica.sql('select id from items where id between 6 and 9 order by 1')).toEqual([
+    { id: '6' },
+    { id: '9' },
   ]);
 });
 
@@ -220,4 +272,13 @@ test("reads topics in Debezium's encodings by their embedded schemas, as the lay
     alter table items add b int; update items set b = 2 where id = 2;
     alter table items alter b type bigint; update items set b = 5000000000 where id = 2`);
   await relayOnce();
+});
+
+test("refuses a topic of Debezium's whose table has no key", async () => {
+  const { runOnce, downstream } = await relayed(
+    `create table visits (page text); alter table visits replica identity full; insert into visits values ('a')`,
+    { debezium: {} },
+  );
+  await runOnce();
+  await expect(downstream.run({ once: true })).rejects.toThrow(/public\.visits has no key/);
 });

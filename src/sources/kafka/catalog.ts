@@ -1,8 +1,8 @@
 import type { FlowContext } from '../../change/context.ts';
 import { messageOf, TailraceError } from '../../change/error.ts';
-import { qualifiedName } from '../../change/table.ts';
 import type { Cluster, Topic } from '../../clients/kafka/cluster.ts';
 import { SchemaHistory, type Definition } from '../../clients/kafka/schema-history.ts';
+import { keyless } from './feed.ts';
 import type { Options } from './options.ts';
 
 /** A sink that is starting up publishes its tables one by one, within about this long of each other. */
@@ -71,16 +71,9 @@ export class Catalog {
         },
       );
     }
-    const keyless = latest.find(({ table, exactlyOnce }) => table.key.length === 0 && !exactlyOnce);
-    if (keyless) {
-      throw new TailraceError(
-        'config',
-        `Table ${qualifiedName(keyless.table)} has no key, so a repeat on its topic would become a second row.`,
-        {
-          remedy: 'Give it a key, list it in "exclude_tables", or set "delivery: exactly-once" on the Kafka sink.',
-        },
-      );
-    }
+    const unsafe = latest.find(({ table, exactlyOnce }) => table.key.length === 0 && !exactlyOnce);
+    const remedy = 'Give it a key, list it in "exclude_tables", or set "delivery: exactly-once" on the Kafka sink.';
+    if (unsafe) throw keyless(unsafe.table, remedy);
   }
 
   #latest(): Definition[] {

@@ -12,7 +12,7 @@ import { fieldType } from '../../formats/debezium/read-value.ts';
 import { plainReader } from '../../formats/json/read-value.ts';
 import { JsonScanner } from '../../formats/json/scanner.ts';
 import { createDecoder, type Envelope } from '../../formats/messages/decoder.ts';
-import { TOO_NEW, type Feed } from './feed.ts';
+import { keyless, TOO_NEW, type Feed } from './feed.ts';
 import { narrow, reshaped } from './narrow.ts';
 
 /** A layout, and the commit time of the first change that was seen in it. */
@@ -95,6 +95,7 @@ export class DebeziumFeed implements Feed {
   #fit({ table: written, time }: DebeziumMessage): Reshape | undefined {
     const current = this.#current;
     const own = narrow(written, this.#selection);
+    if (own.key.length === 0) throw keyless(own, 'Give it a key, or list it in "exclude_tables".');
     const reshape = current && reshaper(written, current.table);
     // Times tie within a transaction, and for a whole second on MariaDB. So wider types and new columns count too.
     const isWider = time === current?.since && !reshape && reshaper(current.table, written);

@@ -4,7 +4,7 @@ import { faultOf, ok, type Candidate, type Examination } from '../../change/find
 import type { Sink } from '../../change/sink.ts';
 import { Cluster } from '../../clients/kafka/cluster.ts';
 import { Catalog } from './catalog.ts';
-import { createSource } from './index.ts';
+import { brokersOf, createSource } from './index.ts';
 import type { Options } from './options.ts';
 import { laneFault, readPosition } from './position.ts';
 
@@ -63,6 +63,5 @@ export function createGauge(options: Options, context: FlowContext): BacklogGaug
 }
 
 function clusterOf(options: Options): Cluster {
-  const { hostname, port } = new URL(options.url);
-  return new Cluster({ ...options, brokers: [`${hostname}:${port || 9092}`, ...(options.brokers ?? [])] });
+  return new Cluster({ ...options, brokers: brokersOf(options) });
 }

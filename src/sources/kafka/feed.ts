@@ -1,5 +1,6 @@
+import { TailraceError } from '../../change/error.ts';
 import type { TableNews } from '../../change/source.ts';
-import type { Table } from '../../change/table.ts';
+import { qualifiedName, type Table } from '../../change/table.ts';
 import type { KafkaRecord } from '../../clients/kafka/record.ts';
 import type { Envelope } from '../../formats/messages/decoder.ts';
 
@@ -22,4 +23,9 @@ export interface Feed {
   /** By partition, the offsets that every lane must reach before the next layout takes effect. Absent if there is none. */
   barrier(): readonly number[] | undefined;
   advance(): void;
+}
+
+export function keyless(table: Table, remedy: string): TailraceError {
+  const message = `Table ${qualifiedName(table)} has no key, so a repeat on its topic would become a second row.`;
+  return new TailraceError('config', message, { remedy });
 }

@@ -14,7 +14,7 @@ import { laneName, reached, writePosition } from './position.ts';
 import { KafkaReader, type Generation } from './reader.ts';
 
 export function createSource(settings: Options, context: FlowContext): Source {
-  const options = { ...settings, brokers: [brokerIn(settings.url), ...(settings.brokers ?? [])] };
+  const options = { ...settings, brokers: brokersOf(settings) };
   const cluster = new Cluster(options);
   const catalog = new Catalog(cluster, options, context);
   const membership = new Membership(options, `${context.name}.tailrace-${context.sinkName}`);
@@ -73,9 +73,10 @@ export async function setupSql(): Promise<string> {
   return '-- The source is Kafka, so there is nothing to set up in a database.\n';
 }
 
-function brokerIn(url: string): string {
-  const { hostname, port, username, pathname, search } = new URL(url);
-  if (hostname && !username && pathname.length <= 1 && !search) return `${hostname}:${port || 9092}`;
+export function brokersOf({ url, brokers = [] }: Options): string[] {
+  const { hostname, port, username, password, pathname, search } = new URL(url);
+  if (hostname && !username && !password && pathname.length <= 1 && !search)
+    return [`${hostname}:${port || 9092}`, ...brokers];
   throw new TailraceError('config', "A Kafka source's URL is kafka://host:port, and no more.", {
     remedy: 'Put a login under "sasl", and more brokers under "brokers".',
   });
