@@ -73,6 +73,6 @@ function warnOfWrites(table: Table, log: Logger): void {
   log.warn(
     { table: name },
     `${name} has no key, so its copy waits for a moment when no write to it is committing. Give it a primary key, ` +
-      `or make its writers wait for a second: LOCK TABLES ${qualified(table)} READ; DO SLEEP(1); UNLOCK TABLES;`,
+      `or make its writers wait for a second: FLUSH TABLES ${qualified(table)} WITH READ LOCK; DO SLEEP(1); UNLOCK TABLES;`,
   );
 }
