@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Change } from '../../change/change.ts';
 import { TailraceError } from '../../change/error.ts';
-import { keyParts, type Key } from '../../change/key.ts';
+import type { Key } from '../../change/key.ts';
 import type { Row } from '../../change/row.ts';
 import type { Chunk, Database, Lookup, Positions, Snapshot } from '../../change/source.ts';
 import type { Table } from '../../change/table.ts';
 import type { Query } from '../../clients/postgres-session.ts';
-import { identifier, literal, qualified } from '../../clients/postgres.ts';
+import { qualified } from '../../clients/postgres.ts';
 import { BlockRange } from './block-ranges.ts';
-import type { Definition } from './definition.ts';
+import type { Attribute, Definition } from './definition.ts';
+import { selectByKeys } from './key-lookup.ts';
 import { writeMarker } from './markers.ts';
 import { toPositions } from './position.ts';
 import { cellText, Projection, WirePool } from './row-queries.ts';
@@ -67,24 +68,8 @@ export class PostgresDatabase implements Database {
         definition?.columns.find(({ number }) => String(number) === table.columns[at]!.id),
       );
       if (!definition || columns.includes(undefined)) return { rows: [], outdated: true, count: keys.length };
-      const parts = keys.map((key) => keyParts(table, key));
-      const arrays = columns.map((_, index) => `ARRAY[${parts.map((part) => literal(part[index]!)).join()}]`);
-      const matches = columns.map((column, index) => {
-        const { name, castTo, operatorSchema } = column!;
-        return `${identifier(name)}::${castTo} OPERATOR(${identifier(operatorSchema)}.=) wanted.key${index}::${castTo}`;
-      });
-      // OFFSET keeps this a loop over the keys, so rows come in their order.
-      const { rows, cutAfter } = await selectRows(this.#pool, {
-        table,
-        definition,
-        bytes,
-        locks: selectFrom(definition),
-        label: 'wanted.place',
-        from: (
-          selected,
-        ) => `unnest(${arrays.join()}) WITH ORDINALITY wanted (${columns.map((_, index) => `key${index}, `).join('')}place),
-          LATERAL (SELECT ${selected} NULL FROM ${selectFrom(definition)} t WHERE ${matches.join(' AND ')} OFFSET 0) t`,
-      });
+      const lookup = { table, definition, columns: columns as Attribute[], bytes };
+      const { rows, cutAfter } = await selectByKeys(this.#pool, this.#parts.query, lookup, keys);
       return { rows, outdated, count: cutAfter === undefined ? keys.length : Number(cutAfter) };
     });
   }
