@@ -41,7 +41,8 @@ export async function compare(
     if (session.tables.get(name) !== tracked) return undefined;
     const comparison = new Comparison(session, tracked);
     try {
-      if (await comparison.read()) return await comparison.judge(repairAge);
+      const report = (await comparison.read()) && (await comparison.judge(repairAge));
+      if (report) return report;
     } finally {
       comparison.close();
     }
@@ -73,6 +74,7 @@ class Comparison implements Observer {
   readonly #table: Table;
   readonly #ledger: Ledger;
   #spoiled = false;
+  #isRead = false;
   #rows = 0;
 
   constructor(session: Session, tracked: TrackedTable) {
@@ -85,6 +87,7 @@ class Comparison implements Observer {
   }
 
   observe(change: Change): void {
+    if (this.#isRead) return;
     const { before, after } = change;
     if (change.op === 'truncate') return this.spoil();
     const replaces = change.op !== 'update' || this.#table.key.length === 0 || changesKey(change);
@@ -94,7 +97,7 @@ class Comparison implements Observer {
   }
 
   doubt(column: number, values: ReadonlySet<string>): void {
-    this.#ledger.excuse(column, values);
+    if (!this.#isRead) this.#ledger.excuse(column, values);
   }
 
   spoil(): void {
@@ -108,11 +111,12 @@ class Comparison implements Observer {
     await Promise.all([session.database.awaitVisible(), session.save()]);
     await Promise.all([this.#readSource(), this.#readSink()]);
     await session.passHead();
-    this.#tracked.observers.delete(this);
+    this.#isRead = true;
     return !this.#spoiled;
   }
 
-  async judge(repairAge: Age | undefined): Promise<TableReport> {
+  /** Returns nothing if a repair must be done again, as the keys that it found may no longer be the table's. */
+  async judge(repairAge: Age | undefined): Promise<TableReport | undefined> {
     const table = this.#table;
     const counts = { rows: this.#rows, missing: 0, stale: 0, surplus: 0, unknown: 0 };
     const report: TableReport = { table: qualifiedName(table), ...counts, examples: [] };
@@ -124,8 +128,13 @@ class Comparison implements Observer {
         if (report.examples.length < MAX_EXAMPLES)
           report.examples.push({ kind, key: describeKey(table, key), columns });
       }
-      if (repairAge !== undefined && differences.length > 0) await this.#repair(differences, repairAge);
+      if (repairAge !== undefined && table.key.length > 0 && !(await this.#repair(differences, repairAge)))
+        return undefined;
       await yieldToLoop();
+    }
+    if (repairAge !== undefined && table.key.length === 0 && report.examples.length > 0) {
+      if (this.#spoiled) return undefined;
+      copyAgain(this.#session, this.#tracked, { reason: 'it differs, and has no key' });
     }
     return report;
   }
@@ -135,7 +144,7 @@ class Comparison implements Observer {
     this.#ledger.close();
   }
 
-  async #repair(differences: readonly Difference[], age: Age): Promise<void> {
+  async #repair(differences: readonly Difference[], age: Age): Promise<boolean> {
     const session = this.#session;
     const tracked = this.#tracked;
     for (const { key } of differences) {
@@ -143,11 +152,11 @@ class Comparison implements Observer {
         session.changed(tracked);
         await session.pulse.until(() => tracked.queue.size < MAX_QUEUED_REPAIRS);
       }
-      if (tracked.copy && !tracked.copy.begun) return;
-      if (this.#table.key.length === 0) return copyAgain(session, tracked, { reason: 'it differs, and has no key' });
+      if (this.#spoiled) return false;
       tracked.enqueue(key, age);
     }
-    session.changed(tracked);
+    if (differences.length > 0) session.changed(tracked);
+    return true;
   }
 
   async #readSource(): Promise<void> {

@@ -86,12 +86,15 @@ async function verify(session: Session, repair: boolean): Promise<Answer> {
   return { verification: { at: Date.now(), equal, repaired: repair && !equal, tables } };
 }
 
-/** A sweep that is still owed would show as damage. */
+/** A sweep that is still owed would show as damage, and so would DDL that the stream has not yet told of. */
 async function verifyTable(session: Session, tracked: TrackedTable, repair: boolean): Promise<TableReport | undefined> {
   for (;;) {
     await session.pulse.until(() => (tracked.repair ?? tracked.repairing) === undefined);
-    const repairsBefore = tracked.repairsWanted;
+    const { table, repairsWanted } = tracked;
     const report = await compare(session, tracked, repair ? session.age : undefined);
-    if (!report?.examples.length || tracked.repairsWanted === repairsBefore) return report;
+    if (!report?.examples.length) return report;
+    await session.catchUp();
+    const isCaptured = session.tables.get(report.table) === tracked;
+    if (isCaptured && tracked.table === table && tracked.repairsWanted === repairsWanted) return report;
   }
 }
