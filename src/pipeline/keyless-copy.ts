@@ -1,4 +1,4 @@
-import { copyTransaction, stateChange } from '../change/change.ts';
+import { copyTransaction, stateChange, type Change } from '../change/change.ts';
 import { HeldChanges } from './held-changes.ts';
 import { Pace } from './pace.ts';
 import type { Session } from './session.ts';
@@ -12,11 +12,12 @@ export async function copyKeyless(session: Session, tracked: TrackedTable, copy:
   const { table } = tracked;
   const held = new HeldChanges();
   copy.rows = 0;
-  copy.admit = (change) => {
+  const hold = (change: Change): boolean => {
     held.add(change);
     copy.full = held.isFull;
     return false;
   };
+  copy.admit = hold;
   const stands = (): boolean => tracked.copy === copy && tracked.table === table && !tracked.preparing;
 
   const snapshot = await session.database.snapshot(table);
@@ -37,6 +38,8 @@ export async function copyKeyless(session: Session, tracked: TrackedTable, copy:
     copy.admit = (change) => !snapshot.includes(change);
     session.send(held.changes.filter(copy.admit));
   } finally {
+    // Changes that went on piling up for an attempt that has failed would stall the stream.
+    if (copy.admit === hold) delete copy.admit;
     copy.full = false;
     session.pulse.notify();
     await snapshot.close();
