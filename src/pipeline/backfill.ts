@@ -46,8 +46,14 @@ async function copyRanges(session: Session, tracked: TrackedTable, copy: Copy): 
 async function finish(session: Session, tracked: TrackedTable, copy: Copy): Promise<void> {
   await session.pulse.until(() => tracked.copy !== copy || !tracked.owesKeys(copy.age));
   const { claim, delivery } = session;
-  if (claim.copied) await delivery.alone(async () => tracked.copy === copy && claim.copied!(tracked.table));
+  if (claim.copied)
+    await delivery.alone(async () => tracked.copy === copy && !copy.later?.length && claim.copied!(tracked.table));
   if (tracked.copy !== copy) return;
+  if (copy.later?.length) {
+    const [cursor, ...later] = copy.later;
+    tracked.copy = { ...copy, cursor, later, ranged: false };
+    return session.changed(tracked);
+  }
   tracked.copy = undefined;
   if (copy.sweep && claim.readBack && tracked.table.key.length > 0) tracked.wantRepair(copy.age);
   session.changed(tracked);

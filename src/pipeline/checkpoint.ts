@@ -37,6 +37,8 @@ export interface CopyProgress {
   cursor?: string | undefined;
   /** All its ranges have been sent. Queued keys may remain. */
   ranged?: boolean;
+  /** Cursors of rows that were added meanwhile, to be read next. */
+  later?: readonly string[] | undefined;
   /** The target may hold rows that the table no longer has. */
   readonly sweep: boolean;
   progress: number;

@@ -75,8 +75,9 @@ export class TrackedTable {
 
   /** A copy takes the place of all other work, unless it only reads added rows from `cursor` on. */
   startCopy(age: Age, cursor?: string): void {
-    if (cursor !== undefined && !this.copy && this.table.key.length > 0) {
-      this.copy = { age, cursor, begun: true, sweep: false, progress: 0, rows: 0 };
+    if (cursor !== undefined && this.table.key.length > 0) {
+      if (!this.copy) this.copy = { age, cursor, begun: true, sweep: false, progress: 0, rows: 0 };
+      else if (this.copy.begun) this.copy.later = [...(this.copy.later ?? []), cursor];
       return;
     }
     for (const own of [this.copy?.age, this.repair, this.repairing, ...this.queue.values()])
@@ -105,6 +106,7 @@ export class TrackedTable {
       copy: copy && {
         cursor: copy.cursor,
         ranged: !!copy.ranged,
+        later: copy.later,
         sweep: copy.sweep,
         progress: copy.progress,
         rows: copy.rows,
