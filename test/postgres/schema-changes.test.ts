@@ -63,6 +63,29 @@ test("a table that loses its identity leaves the publication, so the application
   expect(brief(await flow.once())).toEqual([['read', { id: 2 }]]);
 });
 
+test('a table that turned up unready does not stop a reconnection', async () => {
+  const db = await postgresDatabase('create table t (id int primary key)');
+  const flow = feed(db.url);
+  const { next } = await flow.start();
+  await db.sql('create table scratch (id int)');
+  await next();
+  await db.sql('select pg_terminate_backend(active_pid) from pg_replication_slots where slot_name = $1', [flow.slot]);
+  await db.sql('insert into t values (1)');
+  expect(brief(await next())).toEqual([['insert', { id: 1 }]]);
+});
+
+test('a table that is dropped just as it is being published stops nothing', async () => {
+  const db = await postgresDatabase('create table t (id int primary key); create table brief (id int primary key)');
+  const migration = await db.session();
+  await migration.sql('begin; insert into t values (1); drop table brief');
+  const running = feed(db.url).once();
+  const waiting = `select count(*) from pg_stat_activity
+    where datname = current_database() and wait_event = 'relation' and query like 'CREATE PUBLICATION%'`;
+  await eventually(async () => (await db.value(waiting)) === '1');
+  await migration.sql('commit');
+  expect(brief(await running)).toEqual([['read', { id: 1 }]]);
+});
+
 const SHOP = `
   create type mood as enum ('sad', 'fine');
   create table t (id int primary key, n bigint, mood mood, moods mood[]) partition by range (id);
@@ -84,6 +107,8 @@ const SILENT_CHANGES = {
     alter table u rename to old; alter table fresh rename to u; insert into old (id) values (99)`,
   'a column dropped and added again': `alter table u drop label; alter table u add label text; insert into u (id, label) values (4, 'four')`,
   'two columns that swap names': `alter table u rename n to x; update u set x = 5 where id = 3; alter table u rename c to n; alter table u rename x to c`,
+  'a dropped column, a write, and then a volatile default': `alter table u drop d; update u set n = 6 where id = 3;
+    alter table u add e float8 default random()`,
   'a table that was out of the publication': `do $$ declare p text := (select pubname from pg_publication); begin
     execute format('alter publication %I drop table u', p); commit; update u set label = 'unseen'; commit;
     execute format('alter publication %I add table u', p); end $$`,

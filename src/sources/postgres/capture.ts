@@ -6,7 +6,7 @@ import { identifier } from '../../clients/postgres.ts';
 import { readCatalog, type Entry } from './catalog.ts';
 import type { Definition } from './definition.ts';
 import type { Options } from './options.ts';
-import { harmIn, tableFaults, type Server } from './preflight.ts';
+import { harmIn, partitionFault, tableFaults, type Server } from './preflight.ts';
 import {
   alterPublicationSql,
   changePublication,
@@ -24,10 +24,18 @@ export class Capture {
   readonly #session: PostgresSession;
   readonly #options: Options;
   readonly #context: FlowContext;
-  readonly #warned = new Set<string>();
+  readonly #passedOver: Set<string>;
   #captured: Set<string> | undefined;
 
-  constructor(session: PostgresSession, publication: string, options: Options, context: FlowContext) {
+  /** `passedOver` names the tables that turned up unready. It outlasts a reconnection, which they must not stop. */
+  constructor(
+    session: PostgresSession,
+    publication: string,
+    options: Options,
+    context: FlowContext,
+    passedOver: Set<string> = new Set(),
+  ) {
+    this.#passedOver = passedOver;
     this.#session = session;
     this.publication = publication;
     this.#options = options;
@@ -50,8 +58,8 @@ export class Capture {
 
   /** Why a table cannot be captured. */
   *faults(entry: Entry, publication: Publication | undefined, server: Server): Generator<TailraceError> {
-    const harm = this.#harmIn(entry);
-    if (harm) yield harm;
+    const identityFault = this.#options.insertsOnly ? undefined : (harmIn(entry) ?? partitionFault(entry));
+    if (identityFault) yield identityFault;
     yield* tableFaults(entry, this.#context.selection, server);
     if (!publication || publication.ours) return;
 
@@ -86,7 +94,8 @@ export class Capture {
     }
 
     if (publication?.ours && this.#options.publication === undefined) {
-      const safe = new Set(entries.filter((entry) => !this.#harmIn(entry)).map((entry) => entry.definition.oid));
+      const harmless = this.#options.insertsOnly ? entries : entries.filter((entry) => !harmIn(entry));
+      const safe = new Set(harmless.map((entry) => entry.definition.oid));
       const unwanted = publication.tables.filter((table) => !safe.has(table.oid));
       if (unwanted.length > 0) await this.#change(alterPublicationSql(this.publication, 'DROP', unwanted));
     }
@@ -110,17 +119,16 @@ export class Capture {
 
   #isReady(entry: Entry, publication: Publication | undefined, server: Server): boolean {
     const [fault] = this.faults(entry, publication, server);
-    if (!fault) return true;
     const name = qualifiedName(entry.definition);
-    const expected = this.#captured?.has(name) ?? !this.#options.lenient;
+    if (!fault) {
+      this.#passedOver.delete(name);
+      return true;
+    }
+    const expected = this.#captured?.has(name) ?? !(this.#options.lenient || this.#passedOver.has(name));
     if (expected) throw fault;
-    if (!this.#warned.has(name)) this.#context.log.warn({ table: name }, `Not captured. ${explain(fault)}`);
-    this.#warned.add(name);
+    if (!this.#passedOver.has(name)) this.#context.log.warn({ table: name }, `Not captured. ${explain(fault)}`);
+    this.#passedOver.add(name);
     return false;
-  }
-
-  #harmIn(entry: Entry): TailraceError | undefined {
-    return this.#options.insertsOnly ? undefined : harmIn(entry);
   }
 
   #change(sql: string): Promise<void> {

@@ -3,7 +3,7 @@ import { TailraceError } from '../../change/error.ts';
 import type { Query } from '../../clients/postgres-session.ts';
 import type { Capture } from './capture.ts';
 import { CATALOG_VERSION } from './catalog.ts';
-import type { Definition } from './definition.ts';
+import type { Definition, Leaf } from './definition.ts';
 import { writeMarker } from './markers.ts';
 import { readServer, serverFaults } from './preflight.ts';
 
@@ -14,10 +14,13 @@ interface Live {
   readonly lsn: bigint;
 }
 
+const identityOf = ({ oid, storage, attachment }: Leaf): string => `${oid} ${storage} ${attachment}`;
+
 /** The captured tables as the catalog has them now. DDL is not in the log, so it has to be looked for. */
 export class CatalogWatch {
   readonly query: Query;
   readonly #capture: Capture;
+  readonly #cameEmpty = new Set<string>();
   #live: Live | undefined;
   #version = '';
   #turn: Promise<unknown> = Promise.resolve();
@@ -31,6 +34,9 @@ export class CatalogWatch {
   get live(): Live {
     return this.#live!;
   }
+
+  /** Whether a partition was seen empty after it was attached, so that all its rows are in the log. */
+  readonly cameEmpty = (leaf: Leaf): boolean => this.#cameEmpty.has(identityOf(leaf));
 
   /** Resolves once `live` shows all DDL that was visible at the call. */
   refresh(): Promise<void> {
@@ -56,6 +62,7 @@ export class CatalogWatch {
       return JSON.stringify({ ...old, horizon: undefined }) === JSON.stringify(definition) ? old : undefined;
     });
     if (unchanged.length !== this.#live?.definitions.size || unchanged.includes(undefined)) {
+      await this.#noteEmptyPartitions(definitions.filter((_, index) => !unchanged[index]));
       const { lsn, xid } = await writeMarker(this.query, 'head');
       const all = definitions.map((definition, index) => unchanged[index] ?? { ...definition, horizon: xid });
       this.#live = {
@@ -67,5 +74,17 @@ export class CatalogWatch {
       await writeMarker(this.query, 'head');
     }
     this.#version = row!.version;
+  }
+
+  async #noteEmptyPartitions(changed: readonly Definition[]): Promise<void> {
+    const attached = changed.flatMap((definition) => {
+      const old = this.#live?.definitions.get(qualifiedName(definition));
+      const known = new Set(old?.leaves.map((leaf) => leaf.oid));
+      return old?.oid === definition.oid ? definition.leaves.filter((leaf) => !known.has(leaf.oid)) : [];
+    });
+    for (const leaf of attached) {
+      const empty = await this.query('SELECT WHERE pg_relation_size($1::oid) = 0', [leaf.oid]);
+      if (empty.length > 0) this.#cameEmpty.add(identityOf(leaf));
+    }
   }
 }

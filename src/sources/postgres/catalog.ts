@@ -15,6 +15,8 @@ export interface Entry {
     readonly unreadableColumns: readonly string[];
     /** The leaves whose updates and deletes would fail if they were published. */
     readonly withoutIdentity: readonly { schema: string; name: string }[];
+    /** The partitions whose old rows lack some of the table's key or, if it has none, some of its columns. */
+    readonly withOtherIdentity: readonly { schema: string; name: string }[];
   };
 }
 
@@ -32,20 +34,28 @@ const identityIndex = (table: string): string => `
   FROM pg_index i WHERE i.indrelid = ${table}.oid AND i.indimmediate AND i.indisvalid
     AND CASE ${table}.relreplident WHEN 'i' THEN i.indisreplident ELSE i.indisprimary END`;
 
+const identityNames = (table: string): string => `ARRAY(
+  SELECT attname FROM pg_attribute WHERE attrelid = ${table}.oid
+    AND attnum IN (SELECT unnest((i.indkey::int2[])[0:i.indnkeyatts - 1]) ${identityIndex(table)}))`;
+
 // Columns that not every version has are read through to_jsonb. pg_partition_tree would wait for locks.
 const ENTRIES = `
-  WITH RECURSIVE tree (root, oid) AS (
-    SELECT oid, oid FROM unnest($1::oid[]) oid
-    UNION ALL SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid
+  WITH RECURSIVE tree (root, oid, attachment) AS (
+    SELECT oid, oid, '' FROM unnest($1::oid[]) oid
+    UNION ALL SELECT root, inhrelid, concat(attachment, '/', link.xmin) FROM tree JOIN pg_inherits link ON inhparent = tree.oid
       JOIN pg_class child ON child.oid = inhrelid AND child.relispartition
   ), leaves AS (
     SELECT root, bool_or(l.relpersistence = 'u') AS unlogged,
       json_agg(json_build_object('oid', l.oid::int8, 'schema', n.nspname, 'name', l.relname, 'identity', l.relreplident,
-        'storage', l.relfilenode::int8,
+        'storage', l.relfilenode::int8, 'attachment', attachment,
         'readable', has_table_privilege(l.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')) ORDER BY l.oid) AS list,
       json_agg(json_build_object('schema', n.nspname, 'name', l.relname)) FILTER (WHERE l.relreplident = 'n'
-        OR l.relreplident <> 'f' AND NOT EXISTS (SELECT ${identityIndex('l')})) AS without_identity
+        OR l.relreplident <> 'f' AND NOT EXISTS (SELECT ${identityIndex('l')})) AS without_identity,
+      json_agg(json_build_object('schema', n.nspname, 'name', l.relname)) FILTER (WHERE l.oid <> root
+        AND l.relreplident <> 'f' AND (${identityNames('l')} @> nullif(${identityNames('r')}, '{}')) IS NOT TRUE
+      ) AS with_other_identity
     FROM tree JOIN pg_class l ON l.oid = tree.oid AND l.relkind = 'r' JOIN pg_namespace n ON n.oid = l.relnamespace
+    JOIN pg_class r ON r.oid = root
     GROUP BY root
   ), publication AS (
     SELECT oid, pubname, coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false) AS generated
@@ -75,6 +85,7 @@ const ENTRIES = `
       'filtered', coalesce(to_jsonb(m) ->> 'prqual', to_jsonb(m) ->> 'prattrs') IS NOT NULL,
       'unlogged', coalesce(leaves.unlogged, false), 'rowSecurity', row_security_active(c.oid),
       'withoutIdentity', coalesce(leaves.without_identity, '[]'),
+      'withOtherIdentity', coalesce(leaves.with_other_identity, '[]'),
       'unreadableColumns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
         AND NOT (has_column_privilege(c.oid, attnum, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')))
     ) AS access

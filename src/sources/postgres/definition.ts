@@ -42,6 +42,10 @@ export interface Attribute extends TypeUse, ResolvedType {
   readonly version: string;
   /** The name under which it was excluded, so that a rename does not expose it. */
   readonly excludedAs?: string | undefined;
+  /** The name that its table had then. */
+  readonly excludedIn?: Pick<Table, 'schema' | 'name'> | undefined;
+  /** Left out whatever the config says of its name, until the stream has caught up with the catalog. */
+  readonly withheld?: boolean;
 }
 
 export interface Leaf {
@@ -51,12 +55,46 @@ export interface Leaf {
   readonly identity: ReplicaIdentity;
   /** Changes when the table is rewritten or truncated. */
   readonly storage: number;
+  /** Changes when it is detached and attached again. */
+  readonly attachment: string;
   readonly readable: boolean;
 }
 
 export function isExcluded(definition: Definition, column: Attribute, selection: Selection): boolean {
-  const inKey = definition.key.includes(column.number);
-  return [column.name, column.excludedAs].some((name) => name && selection.excludes(definition, name, inKey));
+  return !!column.withheld || exclusionOf(definition, column, selection) !== undefined;
+}
+
+/** The names by which the config excludes a column: earlier ones, or else those that it has now. */
+function exclusionOf(
+  { schema, name, key }: Definition,
+  column: Attribute,
+  selection: Selection,
+): Pick<Attribute, 'excludedAs' | 'excludedIn'> | undefined {
+  const own = { schema, name };
+  const inKey = key.includes(column.number);
+  const { excludedAs, excludedIn = own } = column;
+  if (excludedAs && selection.excludes(excludedIn, excludedAs, inKey)) return { excludedAs, excludedIn };
+  return selection.excludes(own, column.name, inKey) ? { excludedAs: column.name, excludedIn: own } : undefined;
+}
+
+/**
+ * The config goes by today's names, and the log by those of its time. So a column that was not being sent, or that is
+ * excluded under the name that it has now, stays out of the backlog.
+ */
+export function withhold(
+  saved: Definition,
+  sent: Table,
+  live: Definition | undefined,
+  selection: Selection,
+): Definition {
+  const wanted = new Set(sent.columns.map((column) => Number(column.id)));
+  for (const column of live?.columns ?? []) {
+    if (isExcluded(live!, column, selection) && !saved.key.includes(column.number)) wanted.delete(column.number);
+  }
+  const columns = saved.columns.map((column) =>
+    wanted.has(column.number) || isExcluded(saved, column, selection) ? column : { ...column, withheld: true },
+  );
+  return { ...saved, columns };
 }
 
 export function tableOf(definition: Definition, selection: Selection): Table {
@@ -90,17 +128,17 @@ export function tableOf(definition: Definition, selection: Selection): Table {
 /** Adds to a fresh definition what only its history can tell. */
 export function inherit(fresh: Definition, old: Definition, selection: Selection): Definition {
   if (fresh.oid !== old.oid) return fresh;
-  const excluded = new Map(
-    old.columns
-      .filter((column) => isExcluded(old, column, selection))
-      .map((column) => [column.number, column.excludedAs ?? column.name]),
-  );
+  const exclusions = new Map(old.columns.map((column) => [column.number, exclusionOf(old, column, selection)]));
   return {
     ...fresh,
     horizon: fresh.membership === old.membership ? old.horizon : fresh.horizon,
-    columns: fresh.columns.map((column) => ({
-      ...column,
-      excludedAs: column.excludedAs ?? excluded.get(column.number),
-    })),
+    columns: fresh.columns.map((column) => ({ ...column, ...exclusions.get(column.number) })),
   };
+}
+
+/** For a layout on the way to the catalog's: a rewrite may belong to a later step, which must still see it. */
+export function withStorageOf(old: Definition, definition: Definition): Definition {
+  const storage = new Map(old.leaves.map((leaf) => [leaf.oid, leaf.storage]));
+  const leaves = definition.leaves.map((leaf) => ({ ...leaf, storage: storage.get(leaf.oid) ?? leaf.storage }));
+  return { ...definition, leaves };
 }

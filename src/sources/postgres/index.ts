@@ -19,9 +19,10 @@ export function createSource(options: Options, context: FlowContext): Source {
   const session = new PostgresSession(options.url, SETTINGS);
   const { query } = session;
   const slot = options.slot ?? defaultName(context);
+  const passedOver = new Set<string>();
   return {
     async lock(signal) {
-      const reader = new PostgresReader(session, options, context);
+      const reader = new PostgresReader(session, options, context, passedOver);
       try {
         await reader.lock(signal);
         return reader;

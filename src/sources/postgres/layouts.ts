@@ -2,7 +2,7 @@ import type { Selection } from '../../change/selection.ts';
 import type { Resume, Staleness, TableNews } from '../../change/source.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import type { CatalogWatch } from './catalog-watch.ts';
-import { inherit, tableOf, type Definition } from './definition.ts';
+import { inherit, tableOf, withhold, withStorageOf, type Definition } from './definition.ts';
 import { guessDefinition, matchDefinition } from './matching.ts';
 import type { Lsn } from './position.ts';
 import type { Relation } from './relation.ts';
@@ -20,21 +20,20 @@ export class Layouts {
   readonly #watch: CatalogWatch;
   readonly #selection: Selection;
   readonly #byName = new Map<string, Layout>();
+  /** The last definition under any name, so that renaming a table does not expose its excluded columns. */
+  readonly #byOid = new Map<number, Definition>();
   #news: TableNews[] = [];
   #adopted: CatalogWatch['live'] | undefined;
 
   constructor(watch: CatalogWatch, selection: Selection, saved: Resume['tables']) {
     this.#watch = watch;
     this.#selection = selection;
+    const live = new Map([...watch.live.definitions.values()].map((definition) => [definition.oid, definition]));
     for (const { table, memo } of saved) {
       const definition = memo as Definition;
-      if (!selection.includes(table)) {
-        this.#news.push({ table, gone: true });
-        continue;
-      }
-      const sent = new Set(table.columns.map((column) => column.id));
-      const exposed = tableOf(definition, selection).columns.find((column) => !sent.has(column.id));
-      this.#set(definition, exposed && { reason: `column ${exposed.name} is no longer excluded`, remedy: 'copy' });
+      if (selection.includes(table))
+        this.#set(withhold(definition, table, live.get(definition.oid), selection), undefined);
+      else this.#news.push({ table, gone: true });
     }
     for (const [name, definition] of watch.live.definitions) if (!this.#byName.has(name)) this.#adopt(definition);
   }
@@ -74,6 +73,8 @@ export class Layouts {
       this.#byName.delete(name);
       this.#news.push({ table, gone: true });
     }
+    this.#byOid.clear();
+    for (const { definition } of this.#byName.values()) this.#byOid.set(definition.oid, definition);
   }
 
   /** The table whose rows these are; `null` if it is not captured; `undefined` if `learn` must decide. */
@@ -118,16 +119,21 @@ export class Layouts {
   #adopt(origin: Definition, stale?: Staleness): void {
     const name = qualifiedName(origin);
     const old = this.#byName.get(name);
-    if (!old) return this.#set(origin, undefined, origin);
-    const definition = inherit(origin, old.definition, this.#selection);
-    const same = JSON.stringify(definition) === JSON.stringify(old.definition);
-    if (same && !stale) this.#byName.set(name, { ...old, origin });
-    else this.#set(definition, stale ?? stalenessOf(old.definition, definition, this.#selection), origin);
+    const definition = inherit(origin, this.#byOid.get(origin.oid) ?? origin, this.#selection);
+    if (!old) return this.#set(definition, undefined, origin);
+    if (!stale && JSON.stringify(definition) === JSON.stringify(old.definition)) {
+      this.#byName.set(name, { ...old, origin });
+      return;
+    }
+    stale ??= stalenessOf(old.definition, definition, this.#selection, this.#watch.cameEmpty);
+    const isLive = origin === this.#watch.live.definitions.get(name);
+    this.#set(isLive ? definition : withStorageOf(old.definition, definition), stale, origin);
   }
 
   #set(definition: Definition, stale: Staleness | undefined, origin?: Definition): void {
     const table = tableOf(definition, this.#selection);
     this.#byName.set(qualifiedName(table), { definition, table, origin });
+    this.#byOid.set(definition.oid, definition);
     this.#news.push({ table, memo: definition, ...(stale && { stale }) });
   }
 }

@@ -30,19 +30,24 @@ export async function guessDefinition(
   const base = candidates[0]!;
   const known = candidates.flatMap((definition) => definition.columns).filter((column) => column.logged);
   const resolve = await resolveTypes(query, relation.columns);
-  const missingExcluded = base.columns.filter(
-    (column) => isExcluded(base, column, selection) && !relation.columns.some(({ name }) => name === column.name),
-  );
+  const missingFrom = (definition: Definition): Attribute[] =>
+    definition.columns.filter(
+      (column) =>
+        isExcluded(definition, column, selection) && !relation.columns.some(({ name }) => name === column.name),
+    );
+  const missingExcluded = missingFrom(base);
+  const anyIsMissing = candidates.flatMap(missingFrom).length > 0;
   const taken = new Set<number>();
   const columns = relation.columns.map(({ name, typeOid, typmod }, index): Attribute => {
     const namesake = known.find((column) => column.name === name && !taken.has(column.number));
     if (namesake) taken.add(namesake.number);
     const stranger = { number: -1 - index, name, nullable: true, default: null, generated: '', logged: true };
+    const withheld = anyIsMissing && (relation.identity === 'f' || !relation.columns[index]!.inIdentity);
     // An unknown name may be the excluded column's.
     const excludedAs =
       namesake?.excludedAs ?? (base.columns.includes(namesake!) ? undefined : missingExcluded[0]?.name);
     return {
-      ...(namesake ?? { ...stranger, filledIn: false, version: '' }),
+      ...(namesake ?? { ...stranger, filledIn: false, version: '', withheld }),
       ...resolve({ typeOid, typmod }),
       typeOid,
       typmod,

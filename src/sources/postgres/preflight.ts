@@ -61,11 +61,10 @@ export function* serverFaults(server: Server): Generator<TailraceError> {
 /** Why publishing this table would make the application's updates and deletes fail. */
 export function harmIn({ definition, access }: Entry): TailraceError | undefined {
   if (access.withoutIdentity.length > 0 || (definition.identity !== 'f' && definition.key.length === 0)) {
-    const tables = new Set([definition, ...access.withoutIdentity].map(qualified));
     return fault(
       `Table ${qualifiedName(definition)} has no replica identity, so publishing it would make its updates and deletes fail.`,
       `Give it a primary key that is not deferrable, or run: ` +
-        [...tables].map((table) => `ALTER TABLE ${table} REPLICA IDENTITY FULL;`).join(' '),
+        logWholeRowsSql([definition, ...access.withoutIdentity, ...access.withOtherIdentity]),
     );
   }
   const virtual = definition.columns.find((column) => column.generated === 'v');
@@ -77,6 +76,20 @@ export function harmIn({ definition, access }: Entry): TailraceError | undefined
     );
   }
   return undefined;
+}
+
+/** Why the log would not say which row an update or a delete was about. */
+export function partitionFault({ definition, access }: Entry): TailraceError | undefined {
+  const [leaf] = access.withOtherIdentity;
+  if (!leaf) return undefined;
+  return fault(
+    `The replica identity of partition ${qualifiedName(leaf)} does not cover that of ${qualifiedName(definition)}.`,
+    `Run: ${logWholeRowsSql(access.withOtherIdentity)}`,
+  );
+}
+
+function logWholeRowsSql(tables: readonly { schema: string; name: string }[]): string {
+  return [...new Set(tables.map(qualified))].map((table) => `ALTER TABLE ${table} REPLICA IDENTITY FULL;`).join(' ');
 }
 
 /** Why this table's rows could not be had whole. */

@@ -1,10 +1,12 @@
-import { TailraceError } from '../../change/error.ts';
+import { messageOf, TailraceError } from '../../change/error.ts';
 import type { Query } from '../../clients/postgres-session.ts';
 import { identifier, literal, qualified, sqlState } from '../../clients/postgres.ts';
 
 /** Tells the publications that we may alter and drop from those of a migration, whatever their names. */
 const OUR_COMMENT = 'Made by Tailrace, and removed by "tailrace teardown".';
 const INSUFFICIENT_PRIVILEGE = '42501';
+/** Since the catalog was read, a table or a schema has gone, or another process has made the same change. */
+const OVERTAKEN = new Set(['42P01', '3F000', '42704', '42710', '23505']);
 
 interface TableName {
   readonly schema: string;
@@ -64,8 +66,9 @@ export async function changePublication(query: Query, sql: string): Promise<void
   try {
     await query(sql);
   } catch (cause) {
+    if (OVERTAKEN.has(sqlState(cause) ?? '')) throw new TailraceError('unavailable', messageOf(cause), { cause });
     if (sqlState(cause) !== INSUFFICIENT_PRIVILEGE) throw cause;
-    throw new TailraceError('setup', `This role may not publish the tables. ${(cause as Error).message}`, {
+    throw new TailraceError('setup', `This role may not publish the tables. ${messageOf(cause)}`, {
       remedy: `Have the tables' owner run what "tailrace sql" prints.`,
       cause,
     });

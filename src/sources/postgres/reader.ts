@@ -31,6 +31,7 @@ export class PostgresReader implements Reader {
   readonly #session: PostgresSession;
   readonly #options: Options;
   readonly #context: FlowContext;
+  readonly #passedOver: Set<string>;
   readonly #released = new AbortController();
   readonly #visibility: Visibility;
   readonly #database: PostgresDatabase;
@@ -46,7 +47,8 @@ export class PostgresReader implements Reader {
   #slotIsNew = false;
   #metGap = false;
 
-  constructor(session: PostgresSession, options: Options, context: FlowContext) {
+  constructor(session: PostgresSession, options: Options, context: FlowContext, passedOver: Set<string>) {
+    this.#passedOver = passedOver;
     this.#session = session;
     this.#options = options;
     this.#context = context;
@@ -80,7 +82,7 @@ export class PostgresReader implements Reader {
     signal.addEventListener('abort', () => this.#released.abort(), { signal: this.#released.signal });
     if (options.temporary) this.#slotName = await temporaryName(query, this.#replication.pid);
     const publication = options.publication ?? (options.temporary ? this.#slotName : defaultName(this.#context));
-    this.#capture = new Capture(this.#session, publication, options, this.#context);
+    this.#capture = new Capture(this.#session, publication, options, this.#context, this.#passedOver);
     this.#watch = new CatalogWatch(query, this.#capture);
     await this.#watch.refresh();
 

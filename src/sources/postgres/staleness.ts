@@ -2,13 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Selection } from '../../change/selection.ts';
 import type { Staleness } from '../../change/source.ts';
 import { cursorOver } from './block-ranges.ts';
-import { isExcluded, type Attribute, type Definition } from './definition.ts';
+import { isExcluded, type Attribute, type Definition, type Leaf } from './definition.ts';
 
 const copy = (reason: string): Staleness => ({ reason, remedy: 'copy' });
 const repair = (reason: string): Staleness => ({ reason, remedy: 'repair' });
 
 /** Whether going from one definition to the next can have changed rows, of which the log then says nothing. */
-export function stalenessOf(old: Definition, now: Definition, selection: Selection): Staleness | undefined {
+export function stalenessOf(
+  old: Definition,
+  now: Definition,
+  selection: Selection,
+  cameEmpty: (leaf: Leaf) => boolean,
+): Staleness | undefined {
   if (old.oid !== now.oid) return copy('another table took its name');
   if (old.membership !== now.membership) return copy('it was out of the publication for a time');
   if (!isDeepStrictEqual(old.key, now.key)) return copy('its key changed');
@@ -23,7 +28,9 @@ export function stalenessOf(old: Definition, now: Definition, selection: Selecti
   const rewritten = now.leaves.some((leaf) => (storageBefore.get(leaf.oid) ?? leaf.storage) !== leaf.storage);
   const captured = now.columns.filter((column) => !isExcluded(now, column, selection));
   for (const column of captured) {
-    const reason = columnChange(before.get(column.number), column, rewritten);
+    const earlier = before.get(column.number);
+    const wasExcluded = earlier && isExcluded(old, earlier, selection);
+    const reason = wasExcluded ? 'is no longer excluded' : columnChange(earlier, column, rewritten);
     if (reason) return copy(`column ${column.name} ${reason}`);
   }
 
@@ -32,8 +39,11 @@ export function stalenessOf(old: Definition, now: Definition, selection: Selecti
     return repair('it was rewritten');
   }
   if (rewritten && now.partitioned) return repair('a partition was rewritten or truncated');
-  const attached = now.leaves.filter((leaf) => !storageBefore.has(leaf.oid));
-  if (now.leaves.length - attached.length < old.leaves.length) return repair('a partition was detached or dropped');
+  const attachments = new Map(now.leaves.map((leaf) => [leaf.oid, leaf.attachment]));
+  if (old.leaves.some((leaf) => attachments.get(leaf.oid) !== leaf.attachment)) {
+    return repair('a partition was detached or dropped');
+  }
+  const attached = now.leaves.filter((leaf) => !storageBefore.has(leaf.oid) && !cameEmpty(leaf));
   if (attached.length > 0) return { ...copy('a partition was attached'), cursor: cursorOver(attached) };
   return undefined;
 }
