@@ -20,6 +20,8 @@ export async function copyTables(session: Session): Promise<never> {
 
 /** Reads each chunk while the one before it waits for the stream and the sink. */
 async function copyRanges(session: Session, tracked: TrackedTable, copy: Copy): Promise<boolean> {
+  // The backlog may hold changes from before the DDL that this copy is to make up for. They must not be laid over it.
+  await session.passHead();
   const pace = new Pace(session);
   let sent = Promise.resolve(true);
   for (let { cursor, ranged } = copy; !ranged && tracked.copy === copy; ranged = cursor === undefined) {

@@ -38,7 +38,10 @@ export async function compare(
   const name = qualifiedName(tracked.table);
   for (;;) {
     await session.pulse.until(() => !tracked.copy);
+    // A change from before some DDL does not make its row right, so the backlog must not be observed.
+    await session.passHead();
     if (session.tables.get(name) !== tracked) return undefined;
+    if (tracked.copy) continue;
     const comparison = new Comparison(session, tracked);
     try {
       const report = (await comparison.read()) && (await comparison.judge(repairAge));

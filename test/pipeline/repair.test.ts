@@ -25,6 +25,21 @@ test('DDL that changes values during a verify raises no alarm', async () => {
   expect(verification).toMatchObject({ equal: true, tables: [{ rows: 1 }] });
 });
 
+test.each([
+  ['a rewrite', 'alter table t alter n type int using n + 100'],
+  ['a renamed label', `alter type mood rename value 'sad' to 'blue'`],
+])('a backlog from before %s does not outlive it', async (_, ddl) => {
+  const { db, replica, once } = await racedFlow(`${MOODS}; create table t (id int primary key, n int, mood mood)`);
+  await once();
+  await db.sql('alter table t add note text');
+  await db.sql(`insert into t select n, 0, 'sad', repeat('x', 1500) from generate_series(1, 4000) n`);
+  await db.sql(`update t set note = '' where id = 1`);
+  await db.sql(ddl);
+  await once();
+  const summary = 'select n, mood::text, count(*) from t group by 1, 2';
+  expect(await replica.sql(summary)).toEqual(await db.sql(summary));
+});
+
 test('a sweep ends when its table is dropped', async () => {
   const { db, replica, flow, hooks, once, backfill } = await racedFlow('create table t (id int primary key)');
   await once();
