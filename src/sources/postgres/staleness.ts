@@ -44,6 +44,8 @@ export function stalenessOf(
     return repair('a partition was detached or dropped');
   }
   const attached = now.leaves.filter((leaf) => !storageBefore.has(leaf.oid) && !cameEmpty(leaf));
+  // A table's first storage has its OID.
+  if (attached.some((leaf) => leaf.storage !== leaf.oid)) return repair('a new partition was rewritten or truncated');
   if (attached.length > 0) return { ...copy('a partition was attached'), cursor: cursorOver(attached) };
   return undefined;
 }
