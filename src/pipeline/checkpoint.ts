@@ -4,6 +4,7 @@ import type { Key } from '../change/key.ts';
 import type { CheckpointStore } from '../change/sink.ts';
 import type { Positions } from '../change/source.ts';
 import { qualifiedName, type Table } from '../change/table.ts';
+import type { FlowOptions } from './flow-options.ts';
 
 const FORMAT = 1;
 
@@ -90,6 +91,11 @@ export async function readRecord<T>(store: CheckpointStore, name: string): Promi
 
 export function positionsOf(lanes: ReadonlyMap<string, LaneRecord>, which: 'position' | 'settled'): Positions {
   return Object.fromEntries([...lanes].flatMap(([lane, record]) => (record[which] ? [[lane, record[which]]] : [])));
+}
+
+/** Whether the checkpoint says that all before `mark` is in the sink. */
+export async function hasArrived({ source, sink }: FlowOptions, mark: Positions): Promise<boolean> {
+  return source.reached(positionsOf(await readRecords<LaneRecord>(sink.store, LANES), 'settled'), mark);
 }
 
 function parse(name: string, text: string): { format?: unknown } {

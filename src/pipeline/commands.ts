@@ -3,13 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isTransient, TailraceError } from '../change/error.ts';
 import {
   encodeRecord,
-  LANES,
+  hasArrived,
   LAST_ERROR,
-  positionsOf,
   readRecord,
-  readRecords,
   type ErrorRecord,
-  type LaneRecord,
 } from './checkpoint.ts';
 import type { Flow } from './flow.ts';
 import { ANSWERS, REQUESTS, type Answer, type Request } from './requests.ts';
@@ -39,8 +36,7 @@ export async function wait(flow: Flow, signal: AbortSignal): Promise<void> {
   await poll(signal, assertOwned);
   const mark = await poll(signal, () => source.mark());
   await poll(signal, async (tries) => {
-    const lanes = await readRecords<LaneRecord>(sink.store, LANES);
-    if (source.reached(positionsOf(lanes, 'settled'), mark)) return true;
+    if (await hasArrived(flow.options, mark)) return true;
     if (tries > 5) await assertOwned();
     return false;
   });

@@ -47,13 +47,13 @@ export class Intake {
       await this.#stream(
         positionsOf(lanes, 'position'),
         tables,
-        { kind: lanes.size > 0 ? 'resume' : 'first' },
+        lanes.size > 0 ? 'resume' : 'first',
         stopping,
       );
     } catch (error) {
       if (!hasCode(error, 'gap') || this.started) throw error;
       await this.#acceptGap(error);
-      await this.#stream({}, tables, { kind: 'gap', reason: 'there was a gap in the log' }, stopping);
+      await this.#stream({}, tables, 'gap', stopping);
     }
   }
 
@@ -78,7 +78,7 @@ export class Intake {
     session.positions = positions;
     for await (const batch of session.reader.stream({ positions, tables })) {
       if (stopping.aborted) return;
-      if (batch.news.length > 0) await applyNews(session, batch.news, saved, this.started ? { kind: 'resume' } : start);
+      if (batch.news.length > 0) await applyNews(session, batch.news, saved, this.started ? 'resume' : start);
       await this.#take(batch);
       if (!this.started) {
         this.started = true;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { copyTransaction, stateChange } from '../change/change.ts';
 import { TailraceError } from '../change/error.ts';
 import { keepsKey } from '../change/layout-change.ts';
+import type { Target } from '../change/sink.ts';
 import type { Staleness, TableNews } from '../change/source.ts';
 import { qualifiedName } from '../change/table.ts';
 import type { TableRecord } from './checkpoint.ts';
@@ -10,7 +11,7 @@ import type { Session } from './session.ts';
 import { TrackedTable } from './tracked-table.ts';
 
 /** Why the stream starts where it does. */
-export type Start = { kind: 'first' | 'resume' } | { kind: 'gap'; reason: string };
+export type Start = 'first' | 'resume' | 'gap';
 
 type Cause = 'first' | 'replaced' | 'gap' | 'change';
 
@@ -21,6 +22,18 @@ const COPIES: Record<CopyPolicy, readonly Cause[]> = {
   never: [],
 };
 
+/** Why what the sink holds of a table can no longer be trusted. */
+interface Doubt extends Staleness {
+  readonly cause: Cause;
+  /** The sink has never had the table. */
+  readonly isNew?: boolean;
+}
+
+/** A table as the sink last knew it. */
+type Previous = Pick<TableRecord, 'table' | 'target'>;
+
+const NEW = { reason: 'it is new to this sink', remedy: 'copy', isNew: true } as const;
+
 /** Prepares the sink for each table's new layout, and schedules the copy or the repair that it calls for. */
 export async function applyNews(
   session: Session,
@@ -28,12 +41,11 @@ export async function applyNews(
   saved: Map<string, TableRecord>,
   start: Start,
 ): Promise<void> {
-  const { sink } = session.options;
+  const { database } = session.reader;
   // A cache is cleared on news, which must not happen before queries see its cause.
-  if (sink.needsVisible) await session.reader.database?.awaitVisible();
+  if (session.options.sink.needsVisible) await database?.awaitVisible();
   for (const news of allNews) {
-    const { table } = news;
-    const name = qualifiedName(table);
+    const name = qualifiedName(news.table);
     const known = session.tables.get(name);
     const record = saved.get(name);
     saved.delete(name);
@@ -41,52 +53,49 @@ export async function applyNews(
       drop(session, news, known);
       continue;
     }
-    if (table.key.length === 0 && !sink.acceptsKeyless) {
-      throw new TailraceError('config', `Table ${name} has no key, which this sink needs.`, {
-        remedy: `Give it a primary key, or leave it out of the sink's "tables".`,
-      });
-    }
-
-    const previous = known?.table ?? record?.table;
-    const identity = known?.target.identity ?? record?.target;
-    // What is read under the old layout, up to the moment that it changes, must not be sent after the sink has moved on.
-    if (known) known.preparing = previous !== table;
-    const target = await session.delivery.alone(() => session.claim.prepare(table, previous));
-    const wasEmptied = target.empty && identity !== target.identity && isDeepStrictEqual(previous, table);
-    if (wasEmptied && !session.reader.database && sink.holds === 'rows' && start.kind === 'resume') throw emptied(name);
-    const tracked = known ?? new TrackedTable(table, target, record);
-    if (tracked.preparing) tracked.spoil();
-    tracked.preparing = false;
-    tracked.table = table;
-    tracked.target = target;
-    tracked.memo = news.memo;
-    session.tables.set(name, tracked);
-
-    if (start.kind === 'gap') mend(session, tracked, 'gap', { reason: start.reason, remedy: 'copy' });
-    // Progress that was saved without a position cannot be trusted.
-    else if (start.kind === 'first') mend(session, tracked, 'first', FIRST_COPY);
-    else if (!previous) mend(session, tracked, 'change', FIRST_COPY);
-    // Behind Kafka, the sink that writes the topics sends the rows again where a new layout needs that.
-    else if (!session.reader.database && !isDeepStrictEqual(previous, table) && keepsKey(previous, table))
-      tracked.stale = undefined;
-    else if (target.stale) mend(session, tracked, 'change', { reason: target.stale, remedy: 'copy' });
-    else if (identity !== target.identity) mend(session, tracked, 'replaced', REPLACED);
-    else if (news.stale) mend(session, tracked, 'change', news.stale);
+    const previous = known ? { table: known.table, target: known.target.identity } : record;
+    const tracked = await prepare(session, news, known, record);
+    const doubt = doubtAbout(news, tracked.target, previous, start);
+    if (database) mend(session, tracked, doubt);
+    else mendWithoutDatabase(session, tracked, doubt, start === 'resume' ? previous : undefined);
     session.changed(tracked);
   }
 }
 
-const FIRST_COPY: Staleness = { reason: 'it is new to this sink', remedy: 'copy' };
-const REPLACED: Staleness = { reason: 'its target was replaced', remedy: 'copy' };
+async function prepare(
+  session: Session,
+  { table, memo }: TableNews,
+  known: TrackedTable | undefined,
+  record: TableRecord | undefined,
+): Promise<TrackedTable> {
+  const name = qualifiedName(table);
+  if (table.key.length === 0 && !session.options.sink.acceptsKeyless) {
+    throw new TailraceError('config', `Table ${name} has no key, which this sink needs.`, {
+      remedy: `Give it a primary key, or leave it out of the sink's "tables".`,
+    });
+  }
+  const previous = (known ?? record)?.table;
+  // What is read under the old layout, up to the moment that it changes, must not be sent after the sink has moved on.
+  if (known) known.preparing = previous !== table;
+  const target = await session.delivery.alone(() => session.claim.prepare(table, previous));
+  const tracked = known ?? new TrackedTable(table, target, record);
+  if (tracked.preparing) tracked.spoil();
+  tracked.preparing = false;
+  tracked.table = table;
+  tracked.target = target;
+  tracked.memo = memo;
+  session.tables.set(name, tracked);
+  return tracked;
+}
 
-function emptied(table: string): TailraceError {
-  return new TailraceError(
-    'gap',
-    `The sink has lost its rows of ${table}, and there is no database to copy them from.`,
-    {
-      remedy: 'Give the sink a new name, to fill it from the topics again.',
-    },
-  );
+function doubtAbout(news: TableNews, target: Target, previous: Previous | undefined, start: Start): Doubt | undefined {
+  if (start === 'gap') return { cause: 'gap', reason: 'there was a gap in the log', remedy: 'copy' };
+  // Progress that was saved without a position cannot be trusted.
+  if (start === 'first') return { ...NEW, cause: 'first' };
+  if (!previous) return { ...NEW, cause: 'change' };
+  if (target.stale) return { cause: 'change', reason: target.stale, remedy: 'copy' };
+  if (previous.target !== target.identity) return { cause: 'replaced', reason: 'its target was replaced', remedy: 'copy' };
+  return news.stale && { ...news.stale, cause: 'change' };
 }
 
 function drop(session: Session, { table }: TableNews, tracked: TrackedTable | undefined): void {
@@ -101,23 +110,48 @@ function drop(session: Session, { table }: TableNews, tracked: TrackedTable | un
   session.busy.delete(tracked);
 }
 
-function mend(session: Session, tracked: TrackedTable, cause: Cause, staleness: Staleness): void {
-  const { name: sinkName, sink, copy: policy, takesOver, log } = session.options;
+function mend(session: Session, tracked: TrackedTable, doubt: Doubt | undefined): void {
+  if (!doubt) return;
+  const { sink, copy: policy, takesOver, log } = session.options;
   const name = qualifiedName(tracked.table);
-  const allowed = COPIES[policy].includes(cause) && !(cause === 'first' && takesOver);
-  if (sink.holds !== 'nothing' && (!allowed || !session.reader.database)) {
-    if (staleness === FIRST_COPY && (cause === 'first' || policy === 'never' || !session.reader.database)) return;
-    tracked.stale = staleness.reason;
-    log.warn(
-      { table: name },
-      `${name} may differ from the source: ${staleness.reason}. Run "tailrace backfill ${sinkName} ${name}".`,
-    );
-  } else if (staleness.remedy === 'repair' && canRepair(session, tracked)) {
-    if (tracked.repair === undefined) log.info({ table: name }, `Checking ${name}: ${staleness.reason}.`);
+  const allowed = COPIES[policy].includes(doubt.cause) && !(doubt.cause === 'first' && takesOver);
+  if (!allowed && sink.holds !== 'nothing') {
+    const goesWithoutSaying = doubt.cause === 'first' || (doubt.isNew && policy === 'never');
+    if (!goesWithoutSaying) tell(session, tracked, doubt);
+  } else if (doubt.remedy === 'repair' && canRepair(session, tracked)) {
+    if (tracked.repair === undefined) log.info({ table: name }, `Checking ${name}: ${doubt.reason}.`);
     tracked.wantRepair(session.age);
   } else {
-    copyAgain(session, tracked, staleness);
+    copyAgain(session, tracked, doubt);
   }
+}
+
+/** Behind Kafka, nothing can be copied. The topics hold a new table's rows, and get them again for a new layout. */
+function mendWithoutDatabase(
+  session: Session,
+  tracked: TrackedTable,
+  doubt: Doubt | undefined,
+  previous: Previous | undefined,
+): void {
+  const { table, target } = tracked;
+  const { holds } = session.options.sink;
+  const hasNewLayout = previous && !isDeepStrictEqual(previous.table, table);
+  if (holds === 'rows' && previous && !hasNewLayout && target.empty && previous.target !== target.identity) {
+    const message = `The sink has lost its rows of ${qualifiedName(table)}, and there is no database to copy them from.`;
+    throw new TailraceError('gap', message, { remedy: 'Give the sink a new name, to fill it from the topics again.' });
+  }
+  if (holds === 'nothing' && doubt) copyAgain(session, tracked, doubt);
+  else if (hasNewLayout && keepsKey(previous.table, table)) tracked.stale = undefined;
+  else if (doubt && !doubt.isNew) tell(session, tracked, doubt);
+}
+
+function tell({ options }: Session, tracked: TrackedTable, { reason }: Doubt): void {
+  const name = qualifiedName(tracked.table);
+  tracked.stale = reason;
+  options.log.warn(
+    { table: name },
+    `${name} may differ from the source: ${reason}. Run "tailrace backfill ${options.name} ${name}".`,
+  );
 }
 
 function canRepair({ claim }: Session, { table, target }: TrackedTable): boolean {

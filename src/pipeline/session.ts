@@ -3,7 +3,7 @@ import type { Change } from '../change/change.ts';
 import type { Claim, Records } from '../change/sink.ts';
 import type { Batch, Database, Positions, Reader } from '../change/source.ts';
 import { qualifiedName, type Table } from '../change/table.ts';
-import { encodeRecord, LANES, positionsOf, readRecords, tableRecordName, type LaneRecord } from './checkpoint.ts';
+import { encodeRecord, hasArrived, tableRecordName } from './checkpoint.ts';
 import { Delivery } from './delivery.ts';
 import type { FlowOptions } from './flow-options.ts';
 import { Pulse } from './pulse.ts';
@@ -127,18 +127,16 @@ export class Session {
 
   /** Resolves once the checkpoint says that all that is committed now has arrived. */
   async catchUp(): Promise<void> {
-    const { source, sink } = this.options;
+    const { source } = this.options;
     const age = this.age++;
     const mark = await source.mark();
     const ours = Object.fromEntries(Object.entries(mark).filter(([lane]) => this.reader.lanes.includes(lane)));
     await this.pulse.until(() => this.saved && source.reached(this.saved.settled, ours));
     // An idle source may have no new position to give, and so no new marker.
     await this.settle(age);
-    // Behind Kafka, other processes may own the other lanes.
-    while (Object.keys(ours).length < Object.keys(mark).length) {
-      if (source.reached(positionsOf(await readRecords<LaneRecord>(sink.store, LANES), 'settled'), mark)) return;
-      await sleep(OTHER_LANES_POLL_MS, undefined, { signal: this.signal });
-    }
+    if (Object.keys(ours).length === Object.keys(mark).length) return;
+    // Other processes own the other lanes.
+    while (!(await hasArrived(this.options, mark))) await sleep(OTHER_LANES_POLL_MS, undefined, { signal: this.signal });
   }
 
   /** Resolves once the work up to `age` is done, and the sink's readers see all that was sent. */
