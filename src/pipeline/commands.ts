@@ -1,13 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isTransient, TailraceError } from '../change/error.ts';
-import {
-  encodeRecord,
-  hasArrived,
-  LAST_ERROR,
-  readRecord,
-  type ErrorRecord,
-} from './checkpoint.ts';
+import { encodeRecord, hasArrived, LAST_ERROR, readRecord, type ErrorRecord } from './checkpoint.ts';
 import type { Flow } from './flow.ts';
 import { ANSWERS, REQUESTS, type Answer, type Request } from './requests.ts';
 

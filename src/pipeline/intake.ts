@@ -44,12 +44,7 @@ export class Intake {
       if (last?.code === 'undecodable' && reader.database && (await backfillIsAskedFor(options.sink.store))) {
         throw new TailraceError('gap', `Going on from the tables as they are now. ${last.message}`);
       }
-      await this.#stream(
-        positionsOf(lanes, 'position'),
-        tables,
-        lanes.size > 0 ? 'resume' : 'first',
-        stopping,
-      );
+      await this.#stream(positionsOf(lanes, 'position'), tables, lanes.size > 0 ? 'resume' : 'first', stopping);
     } catch (error) {
       if (!hasCode(error, 'gap') || this.started) throw error;
       await this.#acceptGap(error);

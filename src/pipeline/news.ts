@@ -94,7 +94,8 @@ function doubtAbout(news: TableNews, target: Target, previous: Previous | undefi
   if (start === 'first') return { ...NEW, cause: 'first' };
   if (!previous) return { ...NEW, cause: 'change' };
   if (target.stale) return { cause: 'change', reason: target.stale, remedy: 'copy' };
-  if (previous.target !== target.identity) return { cause: 'replaced', reason: 'its target was replaced', remedy: 'copy' };
+  if (previous.target !== target.identity)
+    return { cause: 'replaced', reason: 'its target was replaced', remedy: 'copy' };
   return news.stale && { ...news.stale, cause: 'change' };
 }
 

@@ -136,7 +136,8 @@ export class Session {
     await this.settle(age);
     if (Object.keys(ours).length === Object.keys(mark).length) return;
     // Other processes own the other lanes.
-    while (!(await hasArrived(this.options, mark))) await sleep(OTHER_LANES_POLL_MS, undefined, { signal: this.signal });
+    while (!(await hasArrived(this.options, mark)))
+      await sleep(OTHER_LANES_POLL_MS, undefined, { signal: this.signal });
   }
 
   /** Resolves once the work up to `age` is done, and the sink's readers see all that was sent. */

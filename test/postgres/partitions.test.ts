@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { racedFlow } from '../pipeline/raced-flow.ts';
-import { postgresDatabase } from '../support/index.ts';
+import { eventually, postgresDatabase } from '../support/index.ts';
 import { brief, feed } from './feed.ts';
 
 const partitioned = (key: string) => `create table t (id int not null ${key}, n int not null) partition by range (id);
@@ -40,7 +40,9 @@ test('what was written to a partition while it was detached arrives', async () =
 test.each(['truncate t2'])('the rows of a partition that was made while stopped go with "%s"', async (ddl) => {
   const { db, once, expectEqual } = await racedFlow(partitioned('primary key'));
   await once();
-  await db.sql('create table t2 partition of t for values from (5000) to (6000); insert into t values (1, 1), (5000, 1)');
+  await db.sql(
+    'create table t2 partition of t for values from (5000) to (6000); insert into t values (1, 1), (5000, 1)',
+  );
   await db.sql(ddl);
   await once();
   await expectEqual();
@@ -65,7 +67,10 @@ test('a partition that is attached during a copy is read after it, and does not 
   hooks['before readChunk'] = async (nth) => {
     if (nth !== 4) return;
     await db.sql('alter table t attach partition older for values from (5000) to (6000)');
+    const tracked = flow.session!.tables.get('public.t')!;
+    const { table } = tracked;
     await flow.options.source.mark();
+    await eventually(() => tracked.table !== table);
   };
   await once();
   await expectEqual();
