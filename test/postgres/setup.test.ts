@@ -29,7 +29,12 @@ async function expectRefusal(db: PostgresDatabase, source: object, code: number,
   const before = await publicationsOf(db);
   const outcome = await tailrace(['run'], (await replicaConfig({ url: db.url, ...source })).config);
   expect(outcome).toMatchObject({ code, stderr: expect.stringMatching(message) });
-  expect(outcome.stderr.trim().split('\n').length).toBeLessThanOrEqual(2);
+  // Warnings about the server as a whole come first, and depend on who else uses it.
+  const lines = outcome.stderr
+    .trim()
+    .split('\n')
+    .filter((line) => !line.startsWith('{"level":"warn"'));
+  expect(lines.length).toBeLessThanOrEqual(2);
   expect([await slotsOf(db), await publicationsOf(db)]).toEqual([[], before]);
   return outcome;
 }
