@@ -14,7 +14,11 @@ export async function copyTables(session: Session): Promise<never> {
     const keyed = tracked.table.key.length > 0;
     const complete = await (keyed ? copyRanges(session, tracked, copy) : copyKeyless(session, tracked, copy));
     if (complete) await finish(session, tracked, copy);
-    else await beforeRetry(session);
+    else {
+      // A keyless table may wait long for its snapshot, so it lets the others go first.
+      if (!keyed && session.busy.delete(tracked)) session.busy.add(tracked);
+      await beforeRetry(session);
+    }
   }
 }
 
