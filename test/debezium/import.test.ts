@@ -50,7 +50,7 @@ test('a connector becomes a config that takes over its slot', async () => {
   expect(parse(await imported(CONNECTOR))).toEqual({
     name: 'shop',
     source: {
-      url: 'postgres://app%40prod:${DATABASE_PASSWORD}@db:5432/shop',
+      url: 'postgres://app%40prod:${DATABASE_PASSWORD}@db:5432/shop?sslmode=prefer',
       slot: 'debezium',
       publication: 'dbz_publication',
       take_over: true,

@@ -55,15 +55,17 @@ export function excludedColumns(connector: Properties): string[] | undefined {
 }
 
 export function postgresSource(connector: Properties, takesOver: boolean, offset: Offset | undefined): object {
+  const mode = connector.choice('database.sslmode', [
+    'disable',
+    'allow',
+    'prefer',
+    'require',
+    'verify-ca',
+    'verify-full',
+  ]);
   const parameters = {
-    sslmode: connector.choice('database.sslmode', [
-      'disable',
-      'allow',
-      'prefer',
-      'require',
-      'verify-ca',
-      'verify-full',
-    ]),
+    // Debezium uses TLS by default where the server has it, and a URL with no mode does not.
+    sslmode: mode === undefined || mode === 'allow' ? 'prefer' : mode,
     sslrootcert: connector.text('database.sslrootcert'),
     sslcert: connector.text('database.sslcert'),
     sslkey: connector.text('database.sslkey'),
