@@ -67,6 +67,11 @@ test('odd names stay names', () => {
   ]);
 });
 
+test('a commit time is read from the milliseconds where an older Debezium has no more', () => {
+  const value = '{"before":null,"after":{"id":1,"note":null},"source":{"ts_ms":1700000000123},"op":"c","ts_ms":5}';
+  expect(createDecoder(table).value(Buffer.from(value)).time).toBe(1_700_000_000_123_000);
+});
+
 test('any text is written as the JSON of that text', () => {
   const unit = fc.oneof(
     fc.constantFrom(...' !"#[\\]\u001f\u007f\0ab'.split('')),

@@ -34,11 +34,12 @@ const OPERATIONS = new Map<string, Operation>([
 const LETTERS = Array.from({ length: 128 }, (_, byte) => OPERATIONS.get(String.fromCharCode(byte)));
 
 const label = (name: string): Buffer => Buffer.from(`"${name}":`);
-const [BEFORE, AFTER, SOURCE, OP, MICROS] = [
+const [BEFORE, AFTER, SOURCE, OP, MILLIS, MICROS] = [
   label('before'),
   label('after'),
   label('source'),
   label('op'),
+  label('ts_ms'),
   label('ts_us'),
 ];
 
@@ -93,6 +94,8 @@ function readTime(json: JsonScanner): number {
   let time = 0;
   for (let more = json.firstMember(); more; more = json.nextMember()) {
     if (json.acceptBytes(MICROS)) time = Number(json.scalar()) || 0;
+    // Debezium had only this before 2.6.
+    else if (json.acceptBytes(MILLIS)) time = 1000 * Number(json.scalar()) || 0;
     else json.skipMember();
   }
   return time;
