@@ -184,6 +184,14 @@ describe('tables that are there already', () => {
     expect(await replica.value('select mine from t where id = 1')).toBe('7');
   });
 
+  test(`one that was made from the source's own DDL takes the values of its identity column`, async () => {
+    const existing = 'create table t (id int generated always as identity primary key, a text)';
+    const { source, sync } = await replicate(`${existing}; insert into t (a) values ('a')`, { existing });
+    await sync();
+    await source.sql(`update t set a = 'b'; insert into t (a) values ('c'); update t set id = default where id = 1`);
+    await sync();
+  });
+
   test('one that would round a value is refused, with the fix', async () => {
     const { once } = await replicate('create table t (id int primary key, n numeric(8,4))', {
       existing: 'create table t (id int primary key, n numeric(8,2))',
@@ -224,6 +232,25 @@ describe(`the user's constraints`, () => {
     );
     await sync();
     expect(await replica.sql('select id from child order by id')).toEqual([{ id: '3' }, { id: '4' }]);
+  });
+
+  test('a cascade, which would take rows that the source keeps, is refused with the fix', async () => {
+    const { source, replica, once, sync } = await replicate(`
+      create table shelf (id int primary key); insert into shelf values (1);
+      create table box (id int primary key, shelf int); insert into box values (1, 1);
+      create table t (id int primary key, box int); insert into t values (1, 1)`);
+    await sync();
+    await replica.sql(`alter table box add foreign key (shelf) references shelf on delete cascade;
+      alter table t add foreign key (box) references box on delete cascade`);
+    await source.sql('insert into shelf values (2); update box set shelf = 2; delete from shelf where id = 1');
+    for (const table of ['box', 't']) {
+      const { remedy } = await once().then(
+        () => expect.unreachable(`${table} is not refused`),
+        (error) => error,
+      );
+      await replica.sql(/ALTER.*;/.exec(remedy)![0]);
+    }
+    await sync();
   });
 
   test('a deferred constraint that fails the commit stops the sink too', async () => {

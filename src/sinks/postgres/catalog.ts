@@ -8,6 +8,8 @@ export interface TargetColumn {
   /** Without its length, since a cast to a length would cut a value short in silence. */
   readonly cast: string;
   readonly generated: boolean;
+  /** `GENERATED ALWAYS AS IDENTITY`, which no UPDATE may set. */
+  readonly alwaysIdentity: boolean;
   /** An index, a view, a constraint or the like needs it. */
   readonly depended: boolean;
   readonly inPrimaryKey: boolean;
@@ -20,6 +22,8 @@ export interface TargetTable {
   readonly storage: string;
   readonly durable: boolean;
   readonly published: boolean;
+  /** The name of a foreign key that changes its rows when those of another table change. */
+  readonly cascade: string | null;
   readonly columns: readonly TargetColumn[];
   /** The column sets that `ON CONFLICT` can use. */
   readonly uniqueKeys: readonly (readonly string[])[];
@@ -39,7 +43,7 @@ export interface Registration {
 
 const COLUMNS = `
   SELECT attname AS name, format_type(atttypid, atttypmod) AS type, format_type(atttypid, -1) AS cast,
-    attgenerated <> '' AS generated,
+    attgenerated <> '' AS generated, attidentity = 'a' AS "alwaysIdentity",
     EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY(indkey)) AS "inPrimaryKey",
     EXISTS (
       SELECT FROM pg_depend d WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND refobjsubid = attnum
@@ -53,10 +57,15 @@ const UNIQUE_KEYS = `
   FROM pg_index
   WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL`;
 
+const CASCADES = `
+  SELECT conname FROM pg_constraint
+  WHERE conrelid = c.oid AND contype = 'f' AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r'))`;
+
 export async function inspect(client: pg.Client, target: string): Promise<TargetTable | undefined> {
   const { rows } = await client.query<TargetTable>(
     `SELECT oid::text, relfilenode::text AS storage, relkind IN ('r', 'p') AND relpersistence = 'p' AS durable,
        EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid) AS published,
+       (${CASCADES} LIMIT 1) AS cascade,
        (SELECT coalesce(json_agg(found), '[]') FROM (${COLUMNS}) found) AS columns,
        (SELECT coalesce(json_agg(key), '[]') FROM (${UNIQUE_KEYS}) found) AS "uniqueKeys"
      FROM pg_class c WHERE oid = to_regclass($1)`,
@@ -90,12 +99,12 @@ export function noteStorage(target: string): Statement {
   };
 }
 
-/** Those of these tables that somebody else has dropped, replaced or truncated. */
+/** Those of these tables that somebody else has dropped, replaced, truncated or given a cascade. */
 export async function tamperedWith(client: pg.Client, targets: readonly string[]): Promise<string[]> {
   const { rows } = await client.query<{ target: string }>(
     `SELECT target FROM unnest($1::text[]) target WHERE NOT EXISTS (
        SELECT FROM tailrace.replica_tables known JOIN pg_class c ON c.oid = table_oid AND relfilenode = storage
-       WHERE known.target = target.target AND c.oid = to_regclass(target.target))`,
+       WHERE known.target = target.target AND c.oid = to_regclass(target.target) AND NOT EXISTS (${CASCADES}))`,
     [targets],
   );
   return rows.map(({ target }) => target);

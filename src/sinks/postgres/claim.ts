@@ -169,7 +169,7 @@ class ReplicaClaim implements Claim {
     const names = [...this.#writers.values()].map(({ name }) => name);
     const [changed] = await tamperedWith(this.#client, names);
     if (changed)
-      throw new TailraceError('unavailable', `${changed} was dropped, replaced or truncated in the replica.`);
+      throw new TailraceError('unavailable', `${changed} was dropped, replaced, truncated or altered in the replica.`);
   }
 
   async #send(statements: readonly Statement[]): Promise<void> {

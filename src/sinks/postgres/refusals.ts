@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { TailraceError } from '../../change/error.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
-import { literal, qualified } from '../../clients/postgres.ts';
+import { identifier, literal, qualified } from '../../clients/postgres.ts';
 import type { Registration, TargetTable } from './catalog.ts';
 import type { Settings } from './settings.ts';
 
@@ -28,9 +28,9 @@ export async function checkTarget(
     refuse('that is not a plain, logged table', 'Drop it, or give the sink another "schema".');
   }
 
-  if (registered && registered.oid === found?.oid) {
-    const { flow, layout } = registered;
-    if (flow === settings.flow && layout.schema === table.schema) return;
+  const known = registered?.oid === found?.oid ? registered : undefined;
+  if (known && (known.flow !== settings.flow || known.layout.schema !== table.schema)) {
+    const { flow, layout } = known;
     refuse(
       `it is the copy that ${flow} keeps of ${qualifiedName(layout)}`,
       'Give each its own "schema". If that copy is no longer kept, hand the table over: ' +
@@ -39,10 +39,19 @@ export async function checkTarget(
   }
 
   const wouldBeCaptured = settings.selection.includes(place) && (found !== undefined || place.schema !== table.schema);
-  if ((wouldBeCaptured || found?.published) && (await isSourceOf(client, table))) {
+  if (!known && (wouldBeCaptured || found?.published) && (await isSourceOf(client, table))) {
     refuse(
       'that is the source database, and the source captures that table',
       'Point the sink at another database, or give it a "schema" that source.tables leaves out.',
+    );
+  }
+
+  // Merged changes do not come in the source's order, so a cascade could take rows that the source has kept.
+  if (found?.cascade) {
+    refuse(
+      `its foreign key ${found.cascade} has an ON DELETE or ON UPDATE action, which could lose rows`,
+      `The source's own cascades arrive as changes. In the replica: ALTER TABLE ${qualified(place)} ` +
+        `DROP CONSTRAINT ${identifier(found.cascade)}; You may add it again with no action.`,
     );
   }
 }

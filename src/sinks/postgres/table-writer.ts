@@ -97,7 +97,7 @@ export class TableWriter {
   #upsert(rows: readonly Row[]): Statement {
     const names = this.#names;
     return {
-      sql: `INSERT INTO ${this.name} (${names.join(', ')}) OVERRIDING SYSTEM VALUE
+      sql: `INSERT INTO ${this.name} (${names.join(', ')})
             SELECT ${this.#all.map((at) => this.#value('u', at)).join(', ')} FROM ${this.#unnest(this.#all)}
             ON CONFLICT (${this.table.key.map((at) => names[at]).join(', ')})
             DO UPDATE SET ${names.map((name) => `${name} = excluded.${name}`).join(', ')}`,
