@@ -34,6 +34,14 @@ test('a date that ClickHouse would clamp turns its column to text, for old rows 
   expect(await tailrace(['verify'], config)).toMatchObject({ code: 0 });
 });
 
+test('a key that turns to text leaves no row under its old spelling', async () => {
+  const { change, lines } = await load(
+    `create table t (until timestamptz primary key); insert into t values ('2024-01-01 10:00+00')`,
+  );
+  await change(`insert into t values ('infinity')`);
+  expect(await lines('select until from db.t order by until')).toEqual(['2024-01-01 10:00:00+00', 'infinity']);
+});
+
 test('follows swapped names, a retype that no cast can follow, and changes to the key', async () => {
   const { db, change, lines } = await load(
     `create table t (id int primary key, a text, b text); insert into t values (1, 'a', 'bb')`,
