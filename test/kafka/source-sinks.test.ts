@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { searchTarget } from '../sinks/search-target.ts';
-import { warehouseTarget } from '../sinks/warehouse-target.ts';
+import { warehouse, warehouseTarget } from '../sinks/warehouse-target.ts';
 import { eventually } from '../support/index.ts';
 import { relayed } from './relayed.ts';
 import { appOf, keepRunning } from './shop.ts';
@@ -53,3 +53,25 @@ test.each(VERSIONED)(
     expect(await target.rows()).toEqual([{ id: 1, title: 'new' }]);
   },
 );
+
+test('a warehouse column that turns to text keeps its old values and keys, with no copy to mend them', async () => {
+  const { db, configWith, runOnce } = await relayed(`
+    create table items (at timestamptz primary key, seen timestamp, cost numeric(6,2));
+    create table stock (id int primary key, seen timestamptz, day date, cost numeric(6,2));
+    insert into items values ('2024-01-01 10:00+00', '2024-01-01 10:00:00.1', 1.5), ('2024-01-02 10:00+00', null, 2);
+    insert into stock values (1, '2024-01-01 10:00:10+00', '2024-02-29', 10), (2, null, null, null),
+      (3, '2024-01-01 10:00:00.123456+00', null, -0.5)`);
+  const { sink, select } = await warehouse();
+  const relay = async () => {
+    await runOnce();
+    await appOf({ ...configWith(), sinks: { copy: sink } }).run({ once: true });
+  };
+  await relay();
+  await db.sql(`insert into items values ('infinity', 'infinity', 'NaN'); delete from items where cost = 2;
+    insert into stock values (4, 'infinity', '1066-10-14', 'NaN')`);
+  await relay();
+  await db.sql('set timezone = UTC');
+  expect(await select('select * from db.items order by at')).toEqual(await db.sql('select * from items order by at'));
+  const stock = 'select seen, day, cost from db.stock order by id';
+  expect(await select(stock)).toEqual(await db.sql(stock.replace('db.', '')));
+});

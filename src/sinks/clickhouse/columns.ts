@@ -30,6 +30,22 @@ export function differs({ column, type, old }: Planned): boolean {
   return old !== undefined && (old.type !== type || old.id !== column.id || old.nativeType !== column.nativeType);
 }
 
+/**
+ * Where a column is turning to text, SQL that spells ClickHouse's cast of an old value as the source would. Behind Kafka
+ * no copy follows, and a key that is spelt otherwise would be another key.
+ */
+export function respelt({ column, type, old }: Planned, cast: string): string | undefined {
+  if (type !== TEXT || !old || old.type === TEXT || old.nativeType !== column.nativeType) return undefined;
+  const { kind } = column.type;
+  if (kind === 'decimal') {
+    const { scale = 0 } = column.type;
+    return `if(${cast} = 'NaN', ${cast}, toDecimalString(toDecimal256OrZero(${cast}, ${scale}), ${scale}))`;
+  }
+  if (kind !== 'timestamp' && kind !== 'timestamptz') return undefined;
+  const zone = kind === 'timestamptz' ? '+00' : '';
+  return `if(match(${cast}, '[.][0-9]{6}$'), concat(replaceRegexpOne(${cast}, '[.]?0+$', ''), '${zone}'), ${cast})`;
+}
+
 /** Renames, retypes and adds columns. A crash between two steps leaves notes from which the next plan goes on. */
 export async function alterColumns(client: ClickHouse, name: string, planned: readonly Planned[]): Promise<void> {
   const alter = (action: string): Promise<void> => client.run(`ALTER TABLE ${client.table(name)} ${action}`);
@@ -44,5 +60,8 @@ export async function alterColumns(client: ClickHouse, name: string, planned: re
   for (const each of planned) {
     if (!each.old) await alter(`ADD COLUMN ${definition(each)}`);
     else if (differs(each)) await alter(`MODIFY COLUMN ${definition(each)}`);
+    const column = identifier(each.column.name);
+    const text = respelt(each, column);
+    if (text) await alter(`UPDATE ${column} = ${text} WHERE 1 SETTINGS mutations_sync = 1`);
   }
 }

@@ -5,7 +5,7 @@ import { qualifiedName, type Column, type Table } from '../../change/table.ts';
 import { comment, storedColumns, storedTables, type StoredTable, type TableNote } from './catalog.ts';
 import { identifier, literal, type ClickHouse } from './client.ts';
 import { widens } from './column-types.ts';
-import { alterColumns, definition, differs, plan, type Planned } from './columns.ts';
+import { alterColumns, definition, differs, plan, respelt, type Planned } from './columns.ts';
 import { DELETED, DURABLE, LOADED_AT, OWN_PREFIX, ROWS_SUFFIX, VERSION, viewName } from './names.ts';
 
 /** The table that holds a source table's current rows, and the view on it. */
@@ -108,10 +108,14 @@ export class StateTable {
     await this.#create(spare, planned);
     if (carryRows) {
       const carried = planned.filter(({ old, type }) => old && widens(old.type, type));
+      const values = carried.map((each) => {
+        const name = identifier(each.old!.name);
+        return respelt(each, `toString(${name})`) ?? name;
+      });
       const own = `${VERSION}, ${DELETED}, ${LOADED_AT}`;
       await this.#client.run(`
         INSERT INTO ${this.#client.table(spare)} (${carried.map(({ column }) => identifier(column.name)).join(', ')}, ${own})
-        SELECT ${carried.map(({ old }) => identifier(old!.name)).join(', ')}, ${own} FROM ${this.#quoted}`);
+        SELECT ${values.join(', ')}, ${own} FROM ${this.#quoted}`);
     }
     await this.#client.run(`EXCHANGE TABLES ${this.#client.table(spare)} AND ${this.#quoted}`);
     await this.#client.run(drop);
