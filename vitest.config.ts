@@ -5,7 +5,8 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     globalSetup: ['test/support/build.ts', 'test/servers/shared.ts'],
     setupFiles: ['test/support/setup-file.ts'],
-    maxWorkers: 2,
+    // More than the cores of a small machine, since the tests spend much of their time waiting for servers.
+    maxWorkers: 4,
     // A first test may have to install its server, and a loaded machine starts a JVM slowly.
     testTimeout: 180_000,
     hookTimeout: 180_000,
