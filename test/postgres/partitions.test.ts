@@ -37,16 +37,19 @@ test('what was written to a partition while it was detached arrives', async () =
   await expectEqual();
 });
 
-test.each(['truncate t2'])('the rows of a partition that was made while stopped go with "%s"', async (ddl) => {
-  const { db, once, expectEqual } = await racedFlow(partitioned('primary key'));
-  await once();
-  await db.sql(
-    'create table t2 partition of t for values from (5000) to (6000); insert into t values (1, 1), (5000, 1)',
-  );
-  await db.sql(ddl);
-  await once();
-  await expectEqual();
-});
+test.each(['truncate t2', 'drop table t2'])(
+  'the rows of a partition that was made while stopped go with "%s"',
+  async (ddl) => {
+    const { db, once, expectEqual } = await racedFlow(partitioned('primary key'));
+    await once();
+    await db.sql(
+      'create table t2 partition of t for values from (5000) to (6000); insert into t values (1, 1), (5000, 1)',
+    );
+    await db.sql(ddl);
+    await once();
+    await expectEqual();
+  },
+);
 
 test('a new, empty partition does not have a keyless table copied again', async () => {
   const full = (table: string) => `alter table ${table} replica identity full`;

@@ -3,7 +3,7 @@ import type { Resume, Staleness, TableNews } from '../../change/source.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import type { CatalogWatch } from './catalog-watch.ts';
 import { inherit, tableOf, withhold, withStorageOf, type Definition } from './definition.ts';
-import { guessDefinition, matchDefinition } from './matching.ts';
+import { guessDefinition, matchDefinition, withLeaf } from './matching.ts';
 import type { Lsn } from './position.ts';
 import type { Relation } from './relation.ts';
 import { stalenessOf } from './staleness.ts';
@@ -83,7 +83,9 @@ export class Layouts {
     if (!layout) return this.#selection.includes(relation) || this.#renamed(relation) ? undefined : null;
     const { definition, table } = layout;
     const narrowed = relation.hasNarrowLeaf && table.oldRow === 'whole' && table.key.length > 0;
-    return !narrowed && matchDefinition(relation, definition) === definition ? table : undefined;
+    const fits = matchDefinition(relation, withLeaf(relation, definition, undefined)) === definition;
+    if (fits) delete relation.leaf;
+    return fits && !narrowed ? table : undefined;
   }
 
   /** Moves a table's layout on to the one that the log shows. The DDL behind it must be visible. */
@@ -99,9 +101,11 @@ export class Layouts {
     const candidates = [old, live].filter((definition) => definition?.oid === relation.oid) as Definition[];
     if (candidates.length === 0) return null;
     const matched = candidates.map((candidate) => matchDefinition(relation, candidate)).find(Boolean);
-    const definition = matched ?? (await guessDefinition(relation, candidates, this.#selection, this.#watch.query));
+    const layout = matched ?? (await guessDefinition(relation, candidates, this.#selection, this.#watch.query));
+    const definition = withLeaf(relation, layout, live);
     const narrowed = relation.hasNarrowLeaf && definition.partitioned;
     relation.hasNarrowLeaf = false;
+    delete relation.leaf;
     this.#adopt(
       narrowed ? { ...definition, hasNarrowLeaf: true } : definition,
       matched ? undefined : { reason: 'it had a layout that the catalog no longer shows', remedy: 'copy' },

@@ -20,6 +20,14 @@ export function matchDefinition(relation: Relation, definition: Definition): Def
   return { ...definition, columns, width: columns.at(-1)?.number ?? 0 };
 }
 
+/** The definition with the partition that the log shows. If `live` lacks that too, it will soon count as dropped. */
+export function withLeaf({ leaf }: Relation, definition: Definition, live: Definition | undefined): Definition {
+  if (!leaf || definition.leaves.some(({ oid }) => oid === leaf.oid)) return definition;
+  const { oid, schema, name, identity } = leaf;
+  const unseen = { oid, schema, name, identity, storage: oid, attachment: '', readable: false };
+  return { ...definition, leaves: [...definition.leaves, live?.leaves.find((one) => one.oid === oid) ?? unseen] };
+}
+
 /** Describes a layout that came and went unseen. Columns are known by name only, and a rename is never guessed. */
 export async function guessDefinition(
   relation: Relation,

@@ -196,6 +196,7 @@ export class Decoder {
   #row(type: number, bytes: Buffer, at: number, offset: Lsn): boolean {
     if (this.#announced.length > 0) {
       const [root, leaf] = this.#announced;
+      if (leaf) root!.leaf = leaf;
       if (leaf && leaf.identity !== 'f') root!.hasNarrowLeaf = true;
       this.#announced = [];
     }

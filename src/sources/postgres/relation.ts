@@ -13,6 +13,8 @@ export interface Relation {
   readonly columns: readonly { name: string; typeOid: number; typmod: number; inIdentity: boolean }[];
   /** A partition that logs less than its whole old row has just been announced under this root. */
   hasNarrowLeaf?: boolean;
+  /** The partition that was announced with it. */
+  leaf?: Relation;
 }
 
 export function readRelation(bytes: Buffer, at: number): Relation {
