@@ -1,5 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { hold } from '../../src/outbox/consume/dead-letters.ts';
 import { outbox } from '../../src/outbox/index.ts';
+import { keyHashOf } from '../../src/outbox/message.ts';
+import { Store } from '../../src/outbox/sql/store.ts';
 import { startPgBouncer } from '../servers/pgbouncer.ts';
 import { eventually, faultyProxy, owned, postgresDatabase } from '../support/index.ts';
 import {
@@ -210,6 +213,25 @@ test('an event that the broker will never take is parked with its key, and an ou
   ]);
   await box.deadLetters.discard({ ids: [letters[0]!.number] });
   await expect.poll(published).toEqual({ big: [1, 2, 3, 4], fine: [1, 2, 3, 4] });
+});
+
+test('a key that another relay has parked is held back by a relay that never saw the parked event', async () => {
+  const { box, db, count, emit } = await setUp('postgres');
+  const { kafka, published } = await topics();
+  await running(box.relay({ to: kafka }));
+  await emit(counted(['k'], 1));
+  await eventually(async () => (await count('outbox')) === 0);
+  // What a relay whose lease has run out leaves behind.
+  const store = new Store(connect(db.url).adapter);
+  const message = { id: 'big', aggregate: 'counter', key: 'k', type: 'counter.counted', payload: '', headers: {} };
+  const parked = { message, keyHash: keyHashOf(message), attempts: 2, error: 'too large', retryInMs: null };
+  await hold(store, store.run, 'relay:tailrace.outbox', parked);
+
+  await emit(counted(['k', 'other'], 1, 2));
+  await eventually(async () => (await count('outbox')) === 0);
+  expect(await published()).toEqual({ k: [1], other: [2] });
+  await box.deadLetters.discard('all');
+  await expect.poll(published).toEqual({ k: [1, 2], other: [2] });
 });
 
 test('after its slot is lost, the log relay says so and sends what it missed from the table', async () => {

@@ -24,7 +24,7 @@ export class KafkaDestination implements Destination {
   readonly #log: Logger;
   readonly #publisher: Publisher;
   readonly #retrier: Retrier;
-  /** While false, no key of ours is parked, and nobody need look. */
+  /** While false, no key was parked at the last look, and we have parked none since. */
   #mayHold = true;
 
   constructor(table: OutboxTable, options: KafkaOptions, log: Logger) {
@@ -41,12 +41,12 @@ export class KafkaDestination implements Destination {
     });
   }
 
-  async send(messages: readonly Message[], signal: AbortSignal): Promise<void> {
+  async send(messages: readonly Message[], signal: AbortSignal, unbroken: boolean): Promise<void> {
     let timer: NodeJS.Timeout | undefined;
     const hurry = (): void => void (timer = setTimeout(() => this.#publisher.abandon(), GRACE_MS));
     signal.addEventListener('abort', hurry);
     try {
-      const unsent = await this.#publisher.publish(messages, this.#mayHold ? await this.#heldKeys() : []);
+      const unsent = await this.#publisher.publish(messages, unbroken && !this.#mayHold ? [] : await this.#heldKeys());
       for (const { message, error } of unsent) {
         this.#mayHold = true;
         const keyHash = keyHashOf(message);

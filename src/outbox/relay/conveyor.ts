@@ -37,12 +37,12 @@ export class Conveyor<Tag = void> {
   }
 
   /** Resolves when the batch is on its way. One call at a time. */
-  async add(entries: readonly Entry[], tag: Tag): Promise<void> {
+  async add(entries: readonly Entry[], tag: Tag, unbroken = false): Promise<void> {
     await this.#sending;
     if (!this.#route.destination.overlaps) await this.finish();
     else if (this.#removals > MAX_REMOVALS) await this.#removing;
     this.failed.throwIfAborted();
-    this.#sending = this.#send(entries, tag).catch((error: unknown) => this.#failure.abort(error));
+    this.#sending = this.#send(entries, tag, unbroken).catch((error: unknown) => this.#failure.abort(error));
   }
 
   /** Resolves when all that was added is settled. Rejects only once nothing is under way. */
@@ -53,8 +53,8 @@ export class Conveyor<Tag = void> {
     this.failed.throwIfAborted();
   }
 
-  async #send(entries: readonly Entry[], tag: Tag): Promise<void> {
-    if (entries.length > 0) await this.#route.destination.send(entries, this.#signal);
+  async #send(entries: readonly Entry[], tag: Tag, unbroken: boolean): Promise<void> {
+    if (entries.length > 0) await this.#route.destination.send(entries, this.#signal, unbroken);
     this.#route.onSent?.(entries.length);
     for (const { ref } of entries) this.#sent.refs.push(ref);
     this.#sent.tags.push(tag);

@@ -6,8 +6,11 @@ export interface Destination {
   readonly batchSize: number;
   /** Whether the next batch may be sent before the rows of the last are gone from the table. */
   readonly overlaps: boolean;
-  /** Resolves once every event is safe: delivered, or among the dead letters. One call at a time. */
-  send(messages: readonly Message[], signal: AbortSignal): Promise<void>;
+  /**
+   * Resolves once every event is safe: delivered, or among the dead letters. One call at a time. `unbroken` says that it
+   * has been given every event since `takeOver`, as the log can promise. A table cannot: another relay may remove rows.
+   */
+  send(messages: readonly Message[], signal: AbortSignal, unbroken: boolean): Promise<void>;
   /** Another relay may have sent some of our keys since we last did. */
   takeOver(): Promise<void>;
   /** Does its retries and other chores until the signal aborts. Never rejects. */

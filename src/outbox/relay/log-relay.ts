@@ -115,9 +115,15 @@ async function follow(plan: Plan, { source, reader, signal, stopReading, goal }:
         await database.awaitVisible(batch.changes);
         entries = await withoutSent(table, entries);
       }
-      if (drainedAt && source.reached(batch.positions, drainedAt)) drainedAt = undefined;
+      const unbroken = !drainedAt;
+      if (drainedAt && source.reached(batch.positions, drainedAt)) {
+        drainedAt = undefined;
+        // A poll relay that was still at work may have parked what we have skipped.
+        await conveyor.finish();
+        await plan.destination.takeOver();
+      }
       const commits = batch.changes.filter(({ transaction }, at) => transaction !== batch.changes[at - 1]?.transaction);
-      await conveyor.add(entries, { commits, positions: drainedAt ? undefined : batch.positions });
+      await conveyor.add(entries, { commits, positions: drainedAt ? undefined : batch.positions }, unbroken);
       if (goal && !drainedAt && source.reached(batch.positions, goal)) break;
     }
   } finally {
@@ -138,7 +144,8 @@ async function openStream(
     return await open(await readCheckpoint(table));
   } catch (error) {
     if (!hasCode(error, 'gap')) throw error;
-    log.warn({ table: table.name }, `${messageOf(error)} The pending events are sent from the table.`);
+    const caveat = table.mapping.own ? '' : ' Any whose rows the application has deleted itself are lost.';
+    log.warn({ table: table.name }, `${messageOf(error)} The pending events are sent from the table.${caveat}`);
     await forgetCheckpoint(table);
     return open(undefined);
   }
