@@ -1,3 +1,5 @@
+import type { Pool, PoolClient } from 'pg';
+import { messageOf } from '../../change/error.ts';
 import type { Connection } from '../../clients/mysql.ts';
 import type { Adapter } from './adapter.ts';
 import { fromMysql2 } from './mysql2.ts';
@@ -5,6 +7,7 @@ import { fromPg } from './pg.ts';
 
 /** A server that has gone silent is given up on after this long. */
 const QUERY_TIMEOUT_MS = 120_000;
+const NO_TLS = 'The server does not support SSL connections';
 
 /** For the command, which has no application's data layer to use. It connects when first used. */
 export interface OwnPool {
@@ -22,9 +25,26 @@ async function postgresPool(url: string): Promise<OwnPool> {
     import('pg'),
     import('../../clients/postgres.ts'),
   ]);
-  const pool = new pg.Pool({ ...connectionConfig(url), max: 5, query_timeout: QUERY_TIMEOUT_MS });
-  pool.on('error', () => {});
-  return { adapter: explaining(fromPg(pool), (error) => postgresError(error, url)), close: () => pool.end() };
+  const open = (at: string): Pool =>
+    new pg.Pool({ ...connectionConfig(at), max: 5, query_timeout: QUERY_TIMEOUT_MS }).on('error', () => {});
+  const asked = open(url);
+  let plain: Pool | undefined;
+  // Under `sslmode=prefer`, libpq goes on without TLS where the server has none, and `pg` does not.
+  const use = <Result>(work: (pool: Pool) => Promise<Result>): Promise<Result> =>
+    work(plain ?? asked).catch((error: unknown) => {
+      const other = new URL(url);
+      if (other.searchParams.get('sslmode') !== 'prefer' || messageOf(error) !== NO_TLS) throw error;
+      other.searchParams.set('sslmode', 'disable');
+      return work((plain ??= open(other.href)));
+    });
+  const adapter = fromPg<PoolClient>({
+    connect: () => use((pool) => pool.connect()),
+    query: (text, values) => use((pool) => pool.query(text, values)),
+  });
+  return {
+    adapter: explaining(adapter, (error) => postgresError(error, url)),
+    close: async () => void (await Promise.all([asked.end(), plain?.end()])),
+  };
 }
 
 async function mysqlPool(url: string): Promise<OwnPool> {
