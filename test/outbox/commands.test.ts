@@ -104,6 +104,27 @@ describe.each(['postgres', 'mysql', 'mariadb'] as const)('existing tables on %s'
   });
 });
 
+test.each(['cache 20', 'increment 50'])('polling refuses a sequence with %s, and names the cure', async (setting) => {
+  const { db, runOnce, sent } = await configured(
+    'postgres',
+    `create table outbox (id bigserial primary key, aggregate_type text, aggregate_id text, event_type text, payload text);
+     alter sequence outbox_id_seq ${setting}; insert into outbox values (default, 'order', '7', 'placed', '{}')`,
+  );
+  const cure = 'ALTER SEQUENCE outbox_id_seq CACHE 1 INCREMENT 1';
+  for (const columns of [{}, { sequence: 'id' }])
+    await expect(runOnce({ table: 'outbox', columns })).rejects.toHaveProperty('remedy', expect.stringContaining(cure));
+  await db.sql(cure);
+  await runOnce({ table: 'outbox' });
+  expect(await sent()).toHaveLength(1);
+});
+
+test('on a server without TLS, sslmode=prefer goes on and sslmode=require does not', async () => {
+  const { db, runOnce } = await configured('postgres', '');
+  await expect(runOnce({ url: `${db.url}?sslmode=require` })).rejects.toThrow('does not support SSL');
+  await runOnce({ url: `${db.url}?sslmode=prefer` });
+  expect(await db.value('select count(*) from tailrace.outbox')).toBe('0');
+});
+
 test('sql prints all that a role with few rights needs for the log relay; teardown removes its slot', async () => {
   const { db, config, sent } = await configured('postgres', '');
   await db.sql(`create role ${db.name} login replication password 'secret'`);

@@ -54,16 +54,24 @@ export async function openTable(store: Store, options: ReadingOptions): Promise<
 }
 
 export function requireOrder({ mapping, name, table, store }: OutboxTable, { relay, orderBy }: ReadingOptions): void {
-  if (relay === 'log' || mapping.sequence || orderBy) return;
+  if (relay === 'log' || orderBy) return;
+  const numbered = mapping.sequence ?? mapping.all.find(({ blocksFrom }) => blocksFrom);
+  if (numbered && !numbered.blocksFrom) return;
   const column =
     store.dialect.name === 'mysql'
       ? 'BIGINT NOT NULL AUTO_INCREMENT UNIQUE'
       : 'bigint GENERATED ALWAYS AS IDENTITY UNIQUE';
-  throw new TailraceError('config', `${name} has no sequence column, so polling cannot tell the order of its events.`, {
+  const [cause, cure] = numbered
+    ? [
+        `gets the numbers in ${numbered.name} in blocks (CACHE or INCREMENT above 1)`,
+        `let the database number each row, not an ORM's pool of ids, and run: ALTER SEQUENCE ${numbered.blocksFrom} CACHE 1 INCREMENT 1`,
+      ]
+    : ['has no sequence column', `add the column: ALTER TABLE ${table.parts[0]} ADD COLUMN seq ${column}`];
+  throw new TailraceError('config', `${name} ${cause}, so polling cannot tell the order of its events.`, {
     remedy: [
       'Choose one of these:',
       '  - set "relay: log", which follows the order of commits;',
-      `  - add the column: ALTER TABLE ${table.parts[0]} ADD COLUMN seq ${column};`,
+      `  - ${cure};`,
       `  - set "order_by: ${mapping.createdAt?.name ?? 'created_at'}", and accept that events close in time may change places.`,
     ].join('\n'),
   });

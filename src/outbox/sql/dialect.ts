@@ -13,6 +13,8 @@ export interface CatalogColumn {
   readonly primary: boolean;
   /** The database numbers it, upwards. */
   readonly counts: boolean;
+  /** Its sequence, if that gives each session or process a block of numbers, which then tell no order. */
+  readonly blocksFrom?: string | undefined;
 }
 
 /** All that differs between the databases. `schema` is always the quoted name of our own. */

@@ -87,21 +87,23 @@ export const postgres: Dialect = {
   shard: (key, shards) => sql`(hashtext(coalesce(${key}::text, '')) & ${shards - 1})`,
 
   async columns(run, schema, table) {
-    const rows = await run<Record<'name' | 'type' | 'kind' | 'sole' | 'counts', string>>(sql`
+    const ofSequence = sql`FROM pg_sequence WHERE seqrelid = pg_get_serial_sequence(c.oid::regclass::text, a.attname)::regclass`;
+    const rows = await run<Record<'name' | 'type' | 'kind' | 'sole' | 'counts' | 'blocks', string>>(sql`
       SELECT a.attname::text AS name, format_type(a.atttypid, a.atttypmod) AS type,
         CASE WHEN a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN 'integer'
           WHEN a.atttypid = 'bytea'::regtype THEN 'bytes' ELSE 'other' END AS kind,
         EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND conkey = ARRAY[a.attnum])::text AS sole,
-        EXISTS (SELECT FROM pg_sequence WHERE seqcache = 1 AND seqincrement > 0
-          AND seqrelid = pg_get_serial_sequence(c.oid::regclass::text, a.attname)::regclass)::text AS counts
+        (SELECT seqcache = 1 AND seqincrement = 1 ${ofSequence})::text AS counts,
+        (SELECT seqrelid::regclass::text ${ofSequence} AND (seqcache > 1 OR seqincrement > 1)) AS blocks
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
       WHERE n.nspname = ${schema} AND c.relname = ${table} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`);
-    return rows.map(({ name, type, kind, sole, counts }) => ({
+    return rows.map(({ name, type, kind, sole, counts, blocks }) => ({
       name,
       type,
       kind: kind as CatalogColumn['kind'],
       primary: sole === 'true',
       counts: counts === 'true',
+      blocksFrom: blocks ?? undefined,
     }));
   },
   defaultSchema: () => Promise.resolve('public'),
