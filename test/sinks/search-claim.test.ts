@@ -214,6 +214,23 @@ describe.each(searchProducts)('%s', (_, product) => {
     expect(await search(`${name}-shown`)).toMatchObject([{ id: 1 }]);
   });
 
+  test('an alias for a part of an index is refused, as the rest is not ours', async () => {
+    const { call, claim, alias, name } = await setUp();
+    await call('PUT', `/${name}-tenants`, { aliases: { [alias]: { filter: { term: { tenant: 'a' } } } } });
+    await expect(claim()).rejects.toThrow("may hold others' documents");
+  });
+
+  test('a rebuild keeps a name that starts as our own do', async () => {
+    const { sink, name, search } = await searchServer(product);
+    const alias = `tailrace.${name}-items`;
+    const claimed = await (await bareSink(name, { ...sink, indexes: { [alias]: { table: 'items' } } })).claim(['log']);
+    cleanUp(() => claimed.release());
+    await claimed.rebuild!(items);
+    await claimed.write([state('read', ['1', 'A'])]);
+    await claimed.copied!(items);
+    expect(await search(alias)).toMatchObject([{ id: 1 }]);
+  });
+
   test('the store creates nothing to read, and lists more records than fit a page', async () => {
     const { store, indexes } = await setUp();
     expect(await store.read('')).toEqual(new Map());

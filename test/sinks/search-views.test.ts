@@ -206,3 +206,40 @@ test('what cannot be followed is refused, with the fix', async () => {
   expect(await refusal({ follows: { products: 'product_id' } })).toContain('has no column product_id');
   expect(await refusal({ key: 'category_id' })).toContain('several rows with category_id=1');
 });
+
+describe.each([
+  ['PostgreSQL', postgres],
+  ['MySQL', mysql],
+  ['MariaDB', async () => mysqlDatabase(SCHEMA, await sharedMariadb())],
+] as const)('a view on %s', (_, database) => {
+  test('cannot pass on an excluded column, renamed or through another view', async () => {
+    const { sql, config, expectEqual } = await shop(database, { exclude_columns: ['categories.note'] });
+    await sql('alter table categories add note text; alter table products add note text');
+    await sql('create view notes as select id, note as words from categories');
+    await sql(view(', p.note'));
+    await appOf(config).run({ once: true });
+    await expectEqual();
+    for (const leak of ['c.note', '(select words from notes n where n.id = c.id)']) {
+      await sql(view(`, p.note, ${leak} as remark`));
+      await expect(appOf(config).run({ once: true })).rejects.toThrow(/"exclude_columns" names: .*categories\.note\.$/);
+    }
+  });
+});
+
+test('a parent with a binary key is followed', async () => {
+  const { sql, config, search, name } = await shop(
+    () =>
+      postgresDatabase(`
+        create table categories (id bytea primary key);
+        create table products (id int primary key, category_id bytea);
+        insert into categories values ('\\xfe01'), ('\\xfe02');
+        insert into products values (1, '\\xfe01'), (2, '\\xfe02');
+        create view product_search as select p.* from products p join categories c on c.id = p.category_id`),
+    {},
+    { ...FEED, follows: { products: 'id', categories: 'category_id' } },
+  );
+  const { arrived } = await running(config);
+  await sql(`delete from categories where id = '\\xfe01'`);
+  await arrived();
+  expect(await search(name)).toEqual([{ id: 2, category_id: '/gI=' }]);
+});

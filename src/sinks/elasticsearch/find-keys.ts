@@ -1,5 +1,6 @@
 import { TailraceError } from '../../change/error.ts';
 import { keyOf, type Key } from '../../change/key.ts';
+import type { ColumnType } from '../../change/table.ts';
 import { toIso } from '../../formats/iso-date.ts';
 import type { Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
@@ -20,15 +21,15 @@ export async function findKeys(
   const { table, readHit } = documents;
   const { name, type } = table.columns[column]!;
   assertSearchable(next ?? live, name);
-  const isDate = ['date', 'timestamp', 'timestamptz'].includes(type.kind);
-  const terms = isDate ? values.map((value) => toIso(value)) : values;
+  const terms = values.map((value) => termOf(type, value));
+  const fields = [`${name}.keyword`, ...((next ?? live).mappings.properties?.[name]?.type === 'binary' ? [] : [name])];
   const keyNames = table.key.map((at) => table.columns[at]!.name);
   const keys: Key[] = [];
   // An outgoing index may hold documents that have not reached the next one.
   for (const index of next ? [next, live] : [live]) {
     for (let at = 0; at < terms.length; at += TERMS_PER_QUERY) {
       const some = terms.slice(at, at + TERMS_PER_QUERY);
-      const should = [name, `${name}.keyword`].map((field) => ({ terms: { [field]: some } }));
+      const should = fields.map((field) => ({ terms: { [field]: some } }));
       const body = { query: { bool: { should } }, _source: keyNames };
       for await (const rows of scroll(cluster, index.name, { body, readHit })) {
         for (const row of rows) keys.push(keyOf(table, row));
@@ -38,10 +39,17 @@ export async function findKeys(
   return keys;
 }
 
+/** A value as its document spells it. */
+function termOf({ kind }: ColumnType, text: string): string {
+  if (kind === 'bytes') return Buffer.from(text.slice(2), 'hex').toString('base64');
+  if (kind === 'boolean') return String(text === 't');
+  return ['date', 'timestamp', 'timestamptz'].includes(kind) ? toIso(text) : text;
+}
+
 function assertSearchable({ name: index, mappings }: Index, name: string): void {
   const field = mappings.properties?.[name];
   const isExact = field
-    ? field.fields?.keyword || (field.index !== false && !/text|search_as_you_type/.test(field.type ?? 'text'))
+    ? field.fields?.keyword || (field.index !== false && !/text|binary|search_as_you_type/.test(field.type ?? 'text'))
     : String(mappings.dynamic) !== 'false';
   if (isExact) return;
   throw new TailraceError('setup', `"follows" names ${name}, but ${index} cannot be searched for its exact values.`, {

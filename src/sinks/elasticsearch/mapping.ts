@@ -56,7 +56,7 @@ function fieldOf(type: ColumnType): Field {
     case 'timestamptz':
       return { type: 'date', ...LENIENT };
     case 'bytes':
-      return { type: 'binary' };
+      return { type: 'binary', ...EXACT };
     case 'array':
       return fieldOf(type.element);
     case 'text':

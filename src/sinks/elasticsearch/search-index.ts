@@ -20,6 +20,8 @@ export interface Index {
 /** Settings that belong to one physical index, and that a new one cannot be given. */
 const OWN_SETTINGS =
   /^(uuid|version|creation_date|provided_name|routing|blocks|history|resize|verified_.*|replication)$/;
+/** What a claim writes through. */
+const WRITE_ALIAS = /^tailrace\..+@\d+@/;
 const DEFAULT_FIELD_LIMIT = 1000;
 
 /** The name that searches use, the index behind it, and during a rebuild the index that will take its place. */
@@ -45,6 +47,7 @@ export class SearchIndex {
   /** Finds or makes the index. Starts a rebuild if asked to, or if an index of ours no longer fits. */
   async open(documents: Documents, rebuild: boolean): Promise<void> {
     const [live, next] = await Promise.all([this.#find(this.name), this.#find(this.#nextAlias)]);
+    if (live) this.#refuseSlice(live);
     this.live = live ?? (await this.#create(this.name, documents));
     this.next = next;
     const provenance = (next ?? this.live).mappings._meta?.tailrace;
@@ -62,9 +65,7 @@ export class SearchIndex {
     const index = this.next.name;
     // The user may have added aliases since we last looked.
     const old = (await this.#find(this.live.name)) ?? this.live;
-    const aliases = Object.entries({ [this.name]: {}, ...old.aliases }).filter(
-      ([alias]) => !alias.startsWith('tailrace.'),
-    );
+    const aliases = Object.entries({ [this.name]: {}, ...old.aliases }).filter(([alias]) => !WRITE_ALIAS.test(alias));
     const actions = [
       { remove_index: { index: old.name } },
       { remove: { index, alias: this.#nextAlias } },
@@ -73,6 +74,19 @@ export class SearchIndex {
     await this.#cluster.call('POST', '/_aliases', { json: { actions } });
     this.live = this.next;
     this.next = undefined;
+  }
+
+  /** Sweeps and rebuilds take the whole index for ours, and would delete what lies outside the alias. */
+  #refuseSlice({ name, aliases }: Index): void {
+    const alias = aliases[this.name] ?? {};
+    if (!('filter' in alias || 'index_routing' in alias)) return;
+    throw new TailraceError(
+      'setup',
+      `The alias ${this.name} filters or routes, so ${name} may hold others' documents.`,
+      {
+        remedy: `Give the table an index of its own. If ${name} is one, put that name under "indexes".`,
+      },
+    );
   }
 
   async #find(name: string): Promise<Index | undefined> {

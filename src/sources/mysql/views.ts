@@ -2,6 +2,7 @@ import type { Key } from '../../change/key.ts';
 import type { Row } from '../../change/row.ts';
 import type { Selection } from '../../change/selection.ts';
 import type { Table } from '../../change/table.ts';
+import { refuseExcluded, type ColumnRead } from '../../change/view-exclusion.ts';
 import type { Views } from '../../change/view.ts';
 import { identifier, qualified, select, type Connection } from '../../clients/mysql.ts';
 import { literalOf, selected } from './copy/columns.ts';
@@ -9,6 +10,7 @@ import { Result } from './copy/result.ts';
 import { tableOf, type ColumnDefinition } from './schema/definition.ts';
 import type { TableName } from './schema/tokens.ts';
 import { Server } from './server.ts';
+import { tablesIn } from './view-text.ts';
 
 interface ViewColumn extends ColumnDefinition {
   readonly collation: string | null;
@@ -26,6 +28,10 @@ const COLUMNS = `
 /** The text is empty for a user who lacks SHOW VIEW. */
 const TEXT = 'SELECT VIEW_DEFINITION AS text FROM information_schema.VIEWS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?';
 
+const KEY = `
+  SELECT COLUMN_NAME AS name FROM information_schema.COLUMNS
+  WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND COLUMN_KEY = 'PRI'`;
+
 /** Else GROUP_CONCAT, and MariaDB's JSON_ARRAYAGG, cut a long result short. It also decides their columns' types. */
 const SETTINGS = 'SET group_concat_max_len = 1073741824';
 
@@ -42,6 +48,7 @@ export class MysqlViews implements Views {
   async describe(name: string): Promise<Table | undefined> {
     const [view] = await this.#server.select<TableName>(FIND, [name, name, name]);
     if (!view) return undefined;
+    refuseExcluded(view, await this.#columnsRead(view), this.#selection);
     const columns = (await this.#readColumns(view)).filter((column) => !this.#selection.excludes(view, column.name));
     const { dialect } = await this.#server.facts();
     const table = tableOf({ ...view, columns, key: [] }, dialect, new Map(columns.map((one) => [one.name, one.name])));
@@ -76,6 +83,19 @@ export class MysqlViews implements Views {
 
   #keyOf(view: Table): ViewColumn {
     return this.#columns.get(view.columns)![view.key[0]!]!;
+  }
+
+  /** Gives nothing for a table, or for a view whose text is kept from us. */
+  async #columnsRead({ schema, name }: TableName): Promise<ColumnRead[]> {
+    const [found] = await this.#server.select<{ text: string }>(TEXT, [schema, name]);
+    const reads: ColumnRead[] = [];
+    for (const { columns, ...table } of tablesIn(found?.text ?? '')) {
+      const inner = await this.#columnsRead(table);
+      const key = await this.#server.select<{ name: string }>(KEY, [table.schema, table.name]);
+      const own = [...columns].map((column) => ({ ...table, column, inKey: key.some((part) => part.name === column) }));
+      reads.push(...(inner.length > 0 ? inner : own));
+    }
+    return reads;
   }
 
   async #readColumns({ schema, name }: TableName): Promise<ViewColumn[]> {

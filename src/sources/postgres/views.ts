@@ -2,6 +2,7 @@ import type { Key } from '../../change/key.ts';
 import { NULL, Row } from '../../change/row.ts';
 import type { Selection } from '../../change/selection.ts';
 import type { Table } from '../../change/table.ts';
+import { refuseExcluded, type ColumnRead } from '../../change/view-exclusion.ts';
 import type { Views } from '../../change/view.ts';
 import type { Query } from '../../clients/postgres-session.ts';
 import type { RowHandler } from '../../clients/postgres-wire.ts';
@@ -27,13 +28,23 @@ const DESCRIBE = `
   WHERE relkind = 'v' AND lower(nspname || '.' || relname) IN (lower($1), lower('public.' || $1))
   ORDER BY $1 IN (relname, nspname || '.' || relname) DESC LIMIT 1`;
 
-// It takes in the views that this one is built on.
-const DEFINITION = `
+/** The view, and all that it is built on. */
+const USED = `
   WITH RECURSIVE used (oid) AS (
     SELECT to_regclass($1)::oid
     UNION SELECT refobjid FROM used JOIN pg_rewrite r ON ev_class = used.oid
       JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
-  )
+  )`;
+
+const READS = `${USED}
+  SELECT DISTINCT nspname AS schema, t.relname AS name, attname AS column,
+    EXISTS (SELECT FROM pg_index WHERE indrelid = t.oid AND indisprimary AND attnum = ANY (indkey)) AS "inKey"
+  FROM used JOIN pg_rewrite r ON ev_class = used.oid
+    JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
+    JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
+    JOIN pg_class t ON t.oid = attrelid AND t.relkind <> 'v' JOIN pg_namespace n ON n.oid = t.relnamespace`;
+
+const DEFINITION = `${USED}
   SELECT md5(string_agg(pg_get_viewdef(oid) || (SELECT string_agg(concat(attname, ' ', format_type(atttypid, atttypmod)), ','
     ORDER BY attnum) FROM pg_attribute WHERE attrelid = c.oid), ';' ORDER BY relname, oid)) AS text
   FROM used JOIN pg_class c USING (oid) WHERE relkind = 'v'`;
@@ -53,6 +64,7 @@ export class PostgresViews implements Views {
   async describe(name: string): Promise<Table | undefined> {
     const [view] = await this.#query<Described>(DESCRIBE, [name]);
     if (!view) return undefined;
+    refuseExcluded(view, await this.#query<ColumnRead>(READS, [qualified(view)]), this.#selection);
     const resolve = await resolveTypes(this.#query, view.columns);
     const included = view.columns.filter((column) => !this.#selection.excludes(view, column.name));
     const columns = included.map((use) => {
