@@ -24,6 +24,10 @@ for field, text in pairs(cjson.decode(ARGV[2])) do
 end
 return 1`;
 
+export function checkpointKey({ name, sinkName }: FlowContext): string {
+  return `${PREFIX}${name}:${sinkName}`;
+}
+
 export function isCheckpointKey(key: string): boolean {
   return key.startsWith(PREFIX);
 }
@@ -34,9 +38,9 @@ export class Checkpoint {
   readonly #key: string;
   #owned: Records = {};
 
-  constructor(connection: Connection, { name, sinkName }: FlowContext) {
+  constructor(connection: Connection, context: FlowContext) {
     this.#connection = connection;
-    this.#key = `${PREFIX}${name}:${sinkName}`;
+    this.#key = checkpointKey(context);
   }
 
   async read(prefix: string): Promise<Map<string, string>> {

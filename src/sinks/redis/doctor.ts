@@ -2,13 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { FlowContext } from '../../change/context.ts';
 import { hasCode } from '../../change/error.ts';
 import { fault, ok, warning, type Examination } from '../../change/finding.ts';
+import { checkpointKey } from './checkpoint.ts';
 import { Connection } from './connection.ts';
 import type { Options } from './options.ts';
 import { parseTemplate } from './template-syntax.ts';
 
-export async function* examine(options: Options, { name, sinkName }: FlowContext): Examination {
+export async function* examine(options: Options, context: FlowContext): Examination {
   const connection = await Connection.open(options);
-  const checkpoint = `tailrace:checkpoint:${name}:${sinkName}`;
+  const checkpoint = checkpointKey(context);
   const templates = Object.values(options.keys).flatMap((list) => list.map((text) => parseTemplate(text)!));
   try {
     // Nobody has these keys or this field, so the attempts show our rights and delete nothing.
