@@ -73,7 +73,7 @@ function withoutSecrets(url: string): { address: string; variables: string[] } {
   for (const key of [...parsed.searchParams.keys()].filter((name) => /pass/i.test(name))) {
     parsed.searchParams.set(key, read(`DB_${key.toUpperCase().replaceAll(/\W/g, '')}`));
   }
-  return { address: parsed.href.replaceAll(/__(DB_[A-Z]+)__/g, '${$1}'), variables: [...variables] };
+  return { address: parsed.href.replaceAll(/__(DB_\w+?)__/g, '${$1}'), variables: [...variables] };
 }
 
 function* tableLines(all: readonly Candidate[], ready: readonly Candidate[]): Generator<string> {

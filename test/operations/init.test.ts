@@ -49,6 +49,12 @@ test('a password in the query is kept out too, and many tables are named by thei
   expect(await tailrace(['doctor'], undefined, { cwd, env: { DB_PASSWORD: password } })).toMatchObject({ code: 0 });
 });
 
+test('each secret in the query gets a variable, whatever its name', async () => {
+  const url = new URL((await postgresDatabase('create table t (id int primary key)')).url);
+  const { text } = await initialised(Object.assign(url, { search: '?key_password2=hunter2' }).href);
+  expect(text).toContain('key_password2=${DB_KEY_PASSWORD2}"');
+});
+
 test('init reads MySQL too', async () => {
   const { name, url } = await mysqlDatabase(
     'create table orders (id int primary key); create table log (line text) engine = MyISAM',

@@ -47,13 +47,14 @@ export async function watchSink(config: CheckedConfig, name: string, maxLagSecon
   const context = contextOf(config, name, options, silentLogger);
   const sink = await createSink(options, context);
   const gauge = (await loadExaminer(config.source.url)).createGauge(config.source, context);
+  const canCopy = !config.source.url.startsWith('kafka:');
   const trySink = attempting('The sink', readProgress);
   const trySource = attempting('The source', gauge.read.bind(gauge));
   return {
     async read(flow) {
       const progress = await trySink(sink.store);
       const backlog = await trySource(progress.value?.positions ?? {});
-      const evidence = { name, type: options.type, progress, backlog, error: errorOf(flow), maxLagSeconds };
+      const evidence = { name, type: options.type, progress, backlog, error: errorOf(flow), maxLagSeconds, canCopy };
       return { status: judgeSink(evidence), stamp: progress.value?.stamp };
     },
     close() {

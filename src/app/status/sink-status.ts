@@ -40,6 +40,8 @@ export interface Evidence {
   /** What this very process has met, which a sink that is down cannot record. */
   readonly error: (Obstacle & { readonly code: string }) | undefined;
   readonly maxLagSeconds: number;
+  /** Behind Kafka there is no database to copy from. */
+  readonly canCopy: boolean;
 }
 
 export function judgeSink(evidence: Evidence): SinkStatus {
@@ -66,7 +68,7 @@ export function judgeSink(evidence: Evidence): SinkStatus {
     (mayPass ? notes : problems).push({ message: error.message, remedy: error.remedy });
   }
   (isLate ? problems : notes).push(obstacle);
-  problems.push(retention, ...(progress ? contentProblems(progress, name) : []));
+  problems.push(retention, ...(progress ? contentProblems(progress, evidence) : []));
   (retention ? problems : notes).push(blocker && { message: blocker.message, remedy: blocker.remedy });
 
   const copies = progress?.copies ?? [];
@@ -127,9 +129,12 @@ function retentionProblem(backlog: Backlog, secondsToCap: number | undefined, na
   return { message: `The source will give up this sink's log ${when}.`, remedy: `To gain time, raise ${setting}.` };
 }
 
-function* contentProblems({ stale, verification }: Progress, name: string): Generator<Obstacle> {
+function* contentProblems({ stale, verification }: Progress, { name, canCopy }: Evidence): Generator<Obstacle> {
   for (const { table, reason } of stale) {
-    yield { message: `${table} needs a new copy: ${reason}.`, remedy: `Run "tailrace backfill ${name} ${table}".` };
+    const remedy = canCopy
+      ? `Run "tailrace backfill ${name} ${table}".`
+      : 'Give the sink a new name and an empty target, to fill it from the topics again.';
+    yield { message: `${table} needs a new copy: ${reason}.`, remedy };
   }
   if (verification && !verification.equal && !verification.repaired) {
     yield { message: 'The last verification found differences.', remedy: `Run "tailrace verify ${name} --repair".` };
