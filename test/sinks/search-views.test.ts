@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { doctor } from '../../src/app/doctor/index.ts';
 import { sharedMariadb } from '../servers/mariadb.ts';
 import { eventually, type MysqlDatabase, mysqlDatabase, postgresDatabase, tailrace } from '../support/index.ts';
 import { appOf, running } from './running.ts';
@@ -242,4 +243,15 @@ test('a parent with a binary key is followed', async () => {
   await sql(`delete from categories where id = '\\xfe01'`);
   await arrived();
   expect(await search(name)).toEqual([{ id: 2, category_id: '/gI=' }]);
+});
+
+test('doctor opens the view, and asks no key of a table that is only followed', async () => {
+  const { sql, config } = await shop();
+  await sql('alter table reviews drop constraint reviews_pkey');
+  const faults = async () =>
+    (await doctor(appOf(config).config)).flatMap(({ findings }) => findings).filter(({ level }) => level === 'fault');
+  expect(await faults()).toEqual([]);
+  await appOf(config).run({ once: true });
+  await sql('drop view product_search');
+  expect(await faults()).toMatchObject([{ message: 'There is no view product_search.' }]);
 });

@@ -8,6 +8,7 @@ import type { CheckedConfig, SinkConfig } from '../config.ts';
 import { contextOf } from '../flows.ts';
 import { createSink } from '../sinks.ts';
 import { examineSink, loadExaminer } from './examiners.ts';
+import { examineViews, isOnlyFollowed } from './views.ts';
 
 /** What was found about `source`, `outbox` or a sink. */
 export interface Diagnosis {
@@ -87,6 +88,7 @@ async function* examineFlow(
   await sink.close();
   const candidates = await source.listTables(config.source, context);
   for (const { table, faults } of candidates) {
+    if (isOnlyFollowed(table, sink.views)) continue;
     if (table.key.length > 0 || (sink.acceptsKeyless && faults.length === 0)) tables.push(table);
     else if (faults.length === 0)
       yield fault(
@@ -95,6 +97,7 @@ async function* examineFlow(
       );
   }
   yield* source.examineFlow(config.source, context, sink);
+  if (sink.views?.feeds.length) yield* examineViews(config.source, context, sink.views.feeds);
 }
 
 async function* examineTarget(options: SinkConfig, context: FlowContext, tables: readonly Table[]): Examination {
