@@ -84,6 +84,18 @@ describe.each(['postgres', 'mysql', 'mariadb'] as const)('existing tables on %s'
     expect(await db.value('select count(*) from outboxevent')).toBe('0');
   });
 
+  test("Debezium's: a key's rows from before the log relay are not sent in an order that nobody chose", async () => {
+    const { db, runOnce, sent } = await configured(
+      engine,
+      `create table outboxevent (id ${uuid} primary key, aggregatetype varchar(9), aggregateid varchar(9), type varchar(9), payload ${json}, nr int);
+       insert into outboxevent values ${UUIDS.map((id, nr) => `('${id}', 'order', '7', 'placed', null, ${nr})`).join()}`,
+    );
+    await expect(runOnce({ table: 'outboxevent', relay: 'log' })).rejects.toThrow('no column tells their order');
+    expect(await db.value('select count(*) from outboxevent')).toBe('2');
+    await runOnce({ table: 'outboxevent', relay: 'log', order_by: 'nr' });
+    expect((await sent()).map(([, , id]) => id)).toEqual(UUIDS);
+  });
+
   test('other names are mapped, and large payloads are read a few at a time', async () => {
     const text = engine === 'postgres' ? 'text' : 'longtext';
     const { db, runOnce, sent } = await configured(

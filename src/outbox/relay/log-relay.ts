@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Change } from '../../change/change.ts';
-import { hasCode, messageOf } from '../../change/error.ts';
+import { hasCode, messageOf, TailraceError } from '../../change/error.ts';
 import type { Batch, Positions, Reader, Source } from '../../change/source.ts';
 import { pause, together } from '../background.ts';
 import { sql } from '../sql/statement.ts';
@@ -73,6 +73,7 @@ async function follow(plan: Plan, { source, reader, signal, stopReading, goal }:
   let drainedAt: Positions | undefined;
   if (!resumed) {
     await database.awaitVisible();
+    if (await table.isAmbiguous()) throw unknownOrder(table);
     await drainRows(plan, await table.backlog(), signal);
     if (signal.aborted) return;
     drainedAt = await source.mark();
@@ -149,6 +150,16 @@ async function openStream(
     await forgetCheckpoint(table);
     return open(undefined);
   }
+}
+
+function unknownOrder({ name, mapping }: OutboxTable): TailraceError {
+  return new TailraceError(
+    'config',
+    `${name} holds events that the log may lack, several to a key, and no column tells their order.`,
+    {
+      remedy: `Delete those that were delivered before, or set "order_by" to a column that gives the order. "order_by: ${mapping.ref.name}" sends them in the order of that key.`,
+    },
+  );
 }
 
 async function withoutSent(table: OutboxTable, entries: Entry[]): Promise<Entry[]> {

@@ -32,6 +32,8 @@ export class OutboxTable {
   readonly pending: Statement;
   /** Rows are read in the order of this column. */
   readonly order: CatalogColumn;
+  /** Whether that is the primary key, only for want of a column that tells the order. */
+  readonly #unordered: boolean;
   readonly #retentionMs: number | undefined;
   /** How many rows fitted in memory at the size last seen. */
   #fitting = Infinity;
@@ -47,7 +49,9 @@ export class OutboxTable {
     this.name = `${mapping.schema}.${mapping.name}`;
     this.table = raw(`${quote(mapping.schema)}.${quote(mapping.name)}`);
     this.pending = mapping.publishedAt ? sql`${this.column(mapping.publishedAt)} IS NULL` : raw('true');
-    this.order = options.order ?? mapping.sequence ?? mapping.createdAt ?? mapping.ref;
+    const order = options.order ?? mapping.sequence ?? mapping.createdAt;
+    this.order = order ?? mapping.ref;
+    this.#unordered = !order;
     this.#retentionMs = options.retentionMs;
   }
 
@@ -168,6 +172,16 @@ export class OutboxTable {
 
   async has(where: Statement): Promise<boolean> {
     return (await this.store.run(sql`SELECT '' AS one FROM ${this.table} WHERE ${where} LIMIT 1`)).length > 0;
+  }
+
+  /** Whether some key has several pending rows, and nothing tells which came first. */
+  async isAmbiguous(): Promise<boolean> {
+    if (!this.#unordered) return false;
+    const key = this.column(this.mapping.key);
+    const rows = await this.store.run(sql`
+      SELECT '' AS one FROM ${this.table} WHERE ${this.pending}
+      GROUP BY ${this.column(this.mapping.aggregate)}, ${key} HAVING count(${key}) > 1 LIMIT 1`);
+    return rows.length > 0;
   }
 
   async countPending(): Promise<number> {
