@@ -27,3 +27,7 @@ export function tablesOf(config: SinkConfig): string[] | undefined {
   if (config.type === 'redis') return redis.tablesOf(config);
   return config.type === 'elasticsearch' ? elasticsearch.tablesOf(config) : config.tables;
 }
+
+export function canBeReadBack(config: SinkConfig): boolean {
+  return config.type === 'kafka' ? !config.debezium : config.type !== 'redis' && config.type !== 'custom';
+}

@@ -7,6 +7,7 @@ import { checkConfig } from './check-config.ts';
 import type { CheckedConfig, Config } from './config.ts';
 import { closeFlow, contextOf, createFlow } from './flows.ts';
 import type { ConfiguredOutbox } from './outbox.ts';
+import { canBeReadBack } from './sinks.ts';
 import { loadSource } from './sources.ts';
 import { supervise, type Job } from './supervise.ts';
 
@@ -65,7 +66,7 @@ export class Tailrace {
   ): Promise<Record<string, Verification>> {
     const results = await this.#each(sink, signal, async (flow, stopping) => {
       const { name } = flow.options;
-      if (sink === undefined && ['redis', 'custom'].includes(this.config.sinks[name]!.type)) return [];
+      if (sink === undefined && !canBeReadBack(this.config.sinks[name]!)) return [];
       const { verification } = await ask(flow, { kind: 'verify', repair }, stopping);
       return [[name, verification!] as const];
     });

@@ -8,7 +8,7 @@ export interface Selection {
   includes(table: TableName): boolean;
   /** A regular expression passes over the columns of the key. */
   excludes(table: TableName, column: string, inKey?: boolean): boolean;
-  /** Throws if the config names a table or a column that is not among these, which must be all that `includes` takes. */
+  /** Throws if the config names something that does not exist. `includes` has been asked of every table, and took these. */
   check(tables: readonly (TableName & { readonly columns: readonly { readonly name: string }[] })[]): void;
 }
 
@@ -35,10 +35,8 @@ export function select(defaultSchema: string, ...layers: Patterns[]): Selection 
     return (name) => matchers.some((matches) => matches(name));
   };
   const narrowings = layers.flatMap(({ tables }) => (tables ? [anyOf(tables, 2)] : []));
-  const leftOut = anyOf(
-    layers.flatMap((layer) => layer.exclude_tables ?? []),
-    2,
-  );
+  const tableExclusions = layers.flatMap((layer) => layer.exclude_tables ?? []);
+  const leftOut = anyOf(tableExclusions, 2);
   const exclusions = layers.flatMap((layer) => layer.exclude_columns ?? []);
   const excludesColumn = anyOf(exclusions, 3);
   const excludesKey = anyOf(
@@ -46,8 +44,15 @@ export function select(defaultSchema: string, ...layers: Patterns[]): Selection 
     3,
   );
 
+  const seen = new Set<string>();
+  const exists = (table: string): boolean => [...seen].some(matcher(table, 2));
+
   return {
-    includes: (table) => narrowings.every((matches) => matches(qualifiedName(table))) && !leftOut(qualifiedName(table)),
+    includes(table) {
+      const name = qualifiedName(table);
+      seen.add(name);
+      return narrowings.every((matches) => matches(name)) && !leftOut(name);
+    },
     excludes: (table, column, inKey) => (inKey ? excludesKey : excludesColumn)(`${qualifiedName(table)}.${column}`),
     check(tables) {
       const names = tables.map(qualifiedName);
@@ -63,11 +68,20 @@ export function select(defaultSchema: string, ...layers: Patterns[]): Selection 
           remedy: `Correct the name in "tables". One without a schema is looked for in ${defaultSchema}.`,
         });
       }
-      // A misspelt exclusion would leak the very column that it was meant to hide.
+      // A misspelt exclusion would leak the very thing that it was meant to hide.
+      const unknown = tableExclusions.filter(isExact).find((table) => !exists(table));
+      if (unknown) {
+        throw new TailraceError('config', `The excluded table ${unknown} does not exist.`, {
+          remedy: 'Correct it in "exclude_tables", or remove it. A pattern with * need not match yet.',
+        });
+      }
       const columns = tables.flatMap((table) => table.columns.map(({ name }) => `${qualifiedName(table)}.${name}`));
       const seesAllTables = layers.slice(1).every((layer) => !layer.tables && !layer.exclude_tables);
       for (const column of exclusions.filter(isExact)) {
-        const concernsUs = seesAllTables || names.some(matcher(column.replace(/\.[^.]*$/, ''), 2));
+        const table = column.replace(/\.[^.]*$/, '');
+        // A sink's own exclusion may be of a view.
+        const isStray = layers[0]!.exclude_columns?.includes(column) && !exists(table);
+        const concernsUs = seesAllTables || isStray || names.some(matcher(table, 2));
         if (concernsUs && !columns.some(matcher(column, 3))) {
           throw new TailraceError('config', `The excluded column ${column} is in no captured table.`, {
             remedy: 'Correct it in "exclude_columns", as table.column or schema.table.column, or remove it.',

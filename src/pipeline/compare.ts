@@ -40,6 +40,9 @@ export async function compare(
     await session.pulse.until(() => !tracked.copy);
     // A change from before some DDL does not make its row right, so the backlog must not be observed.
     await session.passHead();
+    // Nor does a key that was queued meanwhile, as its lookup may have had such a change laid over it.
+    const age = session.age++;
+    await session.pulse.until(() => !tracked.owesKeys(age));
     if (session.tables.get(name) !== tracked) return undefined;
     if (tracked.copy) continue;
     const comparison = new Comparison(session, tracked);

@@ -105,6 +105,7 @@ function drop(session: Session, { table }: TableNews, tracked: TrackedTable | un
   session.tables.delete(name);
   session.forget(table);
   if (!tracked) return;
+  if (session.options.sink.holds === 'nothing') copyAgain(session, tracked, { reason: 'it is gone' });
   tracked.copy = tracked.repair = undefined;
   tracked.queue.clear();
   tracked.spoil();
@@ -146,13 +147,13 @@ function mendWithoutDatabase(
   else if (doubt && !doubt.isNew) tell(session, tracked, doubt);
 }
 
-function tell({ options }: Session, tracked: TrackedTable, { reason }: Doubt): void {
+function tell({ options, reader }: Session, tracked: TrackedTable, { reason }: Doubt): void {
   const name = qualifiedName(tracked.table);
   tracked.stale = reason;
-  options.log.warn(
-    { table: name },
-    `${name} may differ from the source: ${reason}. Run "tailrace backfill ${options.name} ${name}".`,
-  );
+  const remedy = reader.database
+    ? `Run "tailrace backfill ${options.name} ${name}".`
+    : 'Empty the sink and give it a new name, to fill it from the topics again.';
+  options.log.warn({ table: name }, `${name} may differ from the source: ${reason}. ${remedy}`);
 }
 
 function canRepair({ claim }: Session, { table, target }: TrackedTable): boolean {

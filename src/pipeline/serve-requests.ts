@@ -8,7 +8,7 @@ import { ANSWERS, LAST_VERIFICATION, REQUESTS, type Answer, type Request } from 
 import type { Session } from './session.ts';
 import type { TrackedTable } from './tracked-table.ts';
 
-const POLL_MS = 750;
+const POLL_MS = 950;
 
 /** Picks up what commands have left in the checkpoint store, and answers each once it is done. */
 export async function serveRequests(session: Session, fail: (error: unknown) => void): Promise<never> {

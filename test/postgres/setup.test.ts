@@ -87,6 +87,7 @@ test.each([
   [ITEMS, { tables: ['itms'] }, 2, /Table itms does not exist/],
   [ITEMS, { exclude_columns: ['items.id'] }, 2, /part of the key/],
   [ITEMS, { exclude_columns: ['items.not'] }, 2, /items\.not is in no captured table/],
+  [ITEMS, { exclude_tables: ['itms'] }, 2, /excluded table itms does not exist/],
   [ITEMS, { publication: 'p' }, 1, /Publication p does not exist/],
   [`${ITEMS}; create publication p`, { publication: 'p' }, 1, /lacks public\.items.*\n.*ADD TABLE/],
   [`${ITEMS}; create publication p for table items with (publish = 'insert')`, { publication: 'p' }, 1, /leaves out/],
@@ -99,6 +100,13 @@ test.each([
   ],
 ])('refuses, names the fix and leaves nothing behind: %s %j', async (schema, source, code, message) => {
   await expectRefusal(await postgresDatabase(schema), source, code, message);
+});
+
+test('exclusions are checked for a sink that narrows the tables too', async () => {
+  const db = await postgresDatabase(`${ITEMS}; create table users (id int primary key, password text)`);
+  const once = (source: object) => feed(db.url, { source, sink: { tables: ['*s'] } }).once();
+  await expect(once({ exclude_columns: ['usrs.password'] })).rejects.toThrow(/usrs\.password is in no captured table/);
+  expect(await once({ exclude_tables: ['users'], exclude_columns: ['users.password'] })).toHaveLength(1);
 });
 
 test('a role with only REPLICATION works once the output of `sql` has run, and teardown leaves that publication', async () => {

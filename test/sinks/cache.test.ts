@@ -27,7 +27,7 @@ async function shop(templates: string[], servers: { postgres?: { url: string }; 
   return { db, redis, name, config, fill, cached };
 }
 
-test('deletes the keys of old and new rows, and clears a truncated table', async () => {
+test('deletes the keys of old and new rows, and clears a truncated or dropped table', async () => {
   const { db, config, fill, cached } = await shop(['product:{id}', 'list:{category}']);
   const refused = await tailrace(['run', '--once'], config);
   expect(refused.code).toBe(1);
@@ -39,6 +39,10 @@ test('deletes the keys of old and new rows, and clears a truncated table', async
   await arrived();
   expect(await cached()).toEqual(['list:toys', 'product:2', 'product:top']);
   await db.sql('truncate products');
+  await arrived();
+  expect(await cached()).toEqual(['product:top']);
+  await fill('product:1');
+  await db.sql('drop table products');
   await arrived();
   expect(await cached()).toEqual(['product:top']);
 });

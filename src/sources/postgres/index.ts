@@ -38,6 +38,13 @@ export function createSource(options: Options, context: FlowContext): Source {
     views: () => new PostgresViews(options.url, query, context.selection),
     async teardown() {
       const publication = defaultName(context);
+      if (options.slot !== undefined && (await readSlot(query, slot))) {
+        const drop = `SELECT pg_drop_replication_slot('${slot}');`;
+        context.log.warn(
+          {},
+          `Slot ${slot} was named in the config, so it stays and keeps WAL. To remove it, run: ${drop}`,
+        );
+      }
       return [
         ...(options.slot === undefined && (await dropSlot(query, slot)) ? [`slot ${slot}`] : []),
         ...((await dropPublication(query, publication)) ? [`publication ${publication}`] : []),
