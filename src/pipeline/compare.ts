@@ -1,11 +1,12 @@
 import { setImmediate as yieldToLoop, setTimeout as sleep } from 'node:timers/promises';
 import type { Change } from '../change/change.ts';
-import { changesKey, describeKey, keyRow } from '../change/key.ts';
+import { changesKey, describeKey, keyOf, keyRow, type Key } from '../change/key.ts';
 import type { Row } from '../change/row.ts';
 import { qualifiedName, type Table } from '../change/table.ts';
 import { Fact, Ledger, type Difference } from './ledger.ts';
 import { copyAgain } from './news.ts';
 import { beforeRetry, Pace } from './pace.ts';
+import { lookUpSome } from './reread.ts';
 import type { Session } from './session.ts';
 import type { Age, Observer, TrackedTable } from './tracked-table.ts';
 
@@ -24,6 +25,7 @@ export interface TableReport {
 const MAX_EXAMPLES = 20;
 /** A repair waits while this many keys are queued. */
 const MAX_QUEUED_REPAIRS = 8192;
+const MAX_PATCHED_KEYS = 50_000;
 const MIN_REPAIR_PAUSE_MS = 250;
 
 /**
@@ -79,6 +81,7 @@ class Comparison implements Observer {
   readonly #tracked: TrackedTable;
   readonly #table: Table;
   readonly #ledger: Ledger;
+  readonly #patched = new Set<Key>();
   #spoiled = false;
   #isRead = false;
   #rows = 0;
@@ -100,6 +103,7 @@ class Comparison implements Observer {
     const patches = !replaces && this.#session.options.sink.unsent === 'keep' && !after!.isWhole();
     if (before && replaces) this.#ledger.note(Fact.rewritten, before);
     if (after) this.#ledger.note(patches ? Fact.patched : Fact.rewritten, after);
+    if (patches && this.#patched.size < MAX_PATCHED_KEYS) this.#patched.add(keyOf(this.#table, after!));
   }
 
   doubt(column: number, values: ReadonlySet<string>): void {
@@ -117,6 +121,7 @@ class Comparison implements Observer {
     await Promise.all([session.database.awaitVisible(), session.save()]);
     await Promise.all([this.#readSource(), this.#readSink()]);
     await session.passHead();
+    if (this.#patched.size > 0) await this.#readPatched();
     this.#isRead = true;
     return !this.#spoiled;
   }
@@ -191,6 +196,17 @@ class Comparison implements Observer {
       await take(chunk);
       cursor = chunk.next;
     } while (cursor !== undefined && !this.#spoiled);
+  }
+
+  /** An update may have moved its row out of the scan's way, and the cells that it left alone must still be checked. */
+  async #readPatched(): Promise<void> {
+    for (const waiting = [...this.#patched]; waiting.length > 0 && !this.#spoiled;) {
+      const { keys, rows, outdated } = await lookUpSome(this.#session, this.#tracked, waiting);
+      if (outdated) this.spoil();
+      if (!this.#spoiled) for (const row of rows) this.#ledger.note(Fact.inSource, row);
+      waiting.splice(0, keys.length);
+    }
+    await this.#session.passHead();
   }
 
   async #readSink(): Promise<void> {

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { ask } from '../../src/pipeline/commands.ts';
 import { brief, commitInvisibly, feed, largeText, startServerWithAbsentStandby } from '../postgres/feed.ts';
 import { eventually, postgresDatabase } from '../support/index.ts';
 import { crash, racedFlow } from './raced-flow.ts';
@@ -77,6 +78,20 @@ test('a sweep does not delete a key that a row has moved to meanwhile', async ()
   await backfill();
   expect(reads.lookUp).toBeGreaterThan(0);
   await expectEqual();
+});
+
+test("verify finds a damaged large value in a row that moves out of the scan's way", async () => {
+  const { db, replica, flow, hooks, reads, once } = await racedFlow(`${TABLE}; ${many}; ${large(1)}`, {
+    chunk_bytes: 4096,
+  });
+  await once();
+  await replica.sql(`update t set body = 'damaged' where id = 1`);
+  const third = reads.readChunk + 3;
+  hooks['before readChunk'] = (nth) =>
+    nth === third &&
+    db.sql(`insert into t select n, 0, 'row' from generate_series(4000, 5000) n; update t set n = 1 where id = 1`);
+  const { verification } = await ask(flow, { kind: 'verify', repair: false }, new AbortController().signal);
+  expect(verification!.tables).toMatchObject([{ stale: 1, examples: [{ key: 'id=1', columns: ['body'] }] }]);
 });
 
 test.each(['vacuum full t', 'alter table t alter n type bigint'])('a copy loses nothing to %s', async (rewrite) => {
