@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { startKafka } from '../servers/kafka.ts';
@@ -83,14 +84,15 @@ test('a frozen relay’s share is taken over; when it wakes it may repeat, and t
   const { db, box, emit, count, recorder, effects } = await setUp('postgres');
   const { kafka, prefix, published } = await topics();
   const broker = await faultyProxy(`kafka://${kafka.brokers[0]}`);
-  broker.stall();
+  broker.stall('responses');
+  // A relay turns to the broker only once it has read something to send.
+  const hasRead = once(broker.traffic, 'bytes');
   await emit(counted(['k'], 1));
   const zombie = startTailrace(['run'], {
     name: 'zombie',
     outbox: { url: db.url, ...kafka, brokers: [`127.0.0.1:${broker.port}`] },
   });
-  const hasRead = `select count(*) from pg_stat_activity where application_name = 'tailrace' and datname = current_database() and query like '%AS lines%' and state = 'idle'`;
-  await eventually(async () => (await db.value(hasRead)) === '1');
+  await hasRead;
   zombie.freeze();
 
   await emit(counted(['k'], 1, 2));
