@@ -33,7 +33,6 @@ const PIN_SETTINGS = Object.entries(SETTINGS)
 /** Connection faults, lack of resources, shutdowns and cancels, deadlocks, lock timeouts, and a standby's refusal. */
 const TRANSIENT_STATES = /^(08|53|57|58|40|55P03|25006)/;
 const CERTIFICATE_FAULTS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL|^ENOENT/;
-/** Where libpq would go on without TLS under `sslmode=prefer`, `pg` says this. */
 const NO_TLS = 'The server does not support SSL connections';
 
 export function qualified({ schema, name }: { schema: string; name: string }): string {
@@ -65,11 +64,18 @@ export async function connect(url: string, extra: pg.ClientConfig & { replicatio
     return client;
   } catch (error) {
     if (client) destroy(client);
-    const plain = new URL(url);
-    if (plain.searchParams.get('sslmode') !== 'prefer' || messageOf(error) !== NO_TLS) throw postgresError(error, url);
-    plain.searchParams.set('sslmode', 'disable');
-    return connect(plain.href, extra);
+    const plain = withoutTls(url, error);
+    if (!plain) throw postgresError(error, url);
+    return connect(plain, extra);
   }
+}
+
+/** Under `sslmode=prefer`, libpq goes on without TLS where the server has none, and `pg` does not. */
+export function withoutTls(url: string, error: unknown): string | undefined {
+  const plain = new URL(url);
+  if (plain.searchParams.get('sslmode') !== 'prefer' || messageOf(error) !== NO_TLS) return undefined;
+  plain.searchParams.set('sslmode', 'disable');
+  return plain.href;
 }
 
 /** Unlike `end`, does not wait for a server that may never answer. */

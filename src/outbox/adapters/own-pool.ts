@@ -1,5 +1,4 @@
 import type { Pool, PoolClient } from 'pg';
-import { messageOf } from '../../change/error.ts';
 import type { Connection } from '../../clients/mysql.ts';
 import type { Adapter } from './adapter.ts';
 import { fromMysql2 } from './mysql2.ts';
@@ -7,7 +6,6 @@ import { fromPg } from './pg.ts';
 
 /** A server that has gone silent is given up on after this long. */
 const QUERY_TIMEOUT_MS = 120_000;
-const NO_TLS = 'The server does not support SSL connections';
 
 /** For the command, which has no application's data layer to use. It connects when first used. */
 export interface OwnPool {
@@ -21,7 +19,7 @@ export async function openPool(url: string): Promise<OwnPool> {
 
 /** It changes no session's settings, since a pooler would lend them to others. */
 async function postgresPool(url: string): Promise<OwnPool> {
-  const [{ default: pg }, { connectionConfig, postgresError }] = await Promise.all([
+  const [{ default: pg }, { connectionConfig, postgresError, withoutTls }] = await Promise.all([
     import('pg'),
     import('../../clients/postgres.ts'),
   ]);
@@ -29,13 +27,11 @@ async function postgresPool(url: string): Promise<OwnPool> {
     new pg.Pool({ ...connectionConfig(at), max: 5, query_timeout: QUERY_TIMEOUT_MS }).on('error', () => {});
   const asked = open(url);
   let plain: Pool | undefined;
-  // Under `sslmode=prefer`, libpq goes on without TLS where the server has none, and `pg` does not.
   const use = <Result>(work: (pool: Pool) => Promise<Result>): Promise<Result> =>
     work(plain ?? asked).catch((error: unknown) => {
-      const other = new URL(url);
-      if (other.searchParams.get('sslmode') !== 'prefer' || messageOf(error) !== NO_TLS) throw error;
-      other.searchParams.set('sslmode', 'disable');
-      return work((plain ??= open(other.href)));
+      const other = withoutTls(url, error);
+      if (!other) throw error;
+      return work((plain ??= open(other)));
     });
   const adapter = fromPg<PoolClient>({
     connect: () => use((pool) => pool.connect()),
