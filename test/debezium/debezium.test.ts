@@ -238,14 +238,15 @@ test.each(['postgres', 'mysql', 'mariadb'] as const)(
       );
       expect(await ours.stop()).toMatchObject({ code: 0 });
 
-      if (kind !== 'postgres') {
-        const status = JSON.parse((await tailrace(['status', '--json'], imported.stdout, options)).stdout);
-        const { gtids } = JSON.parse(status.sinks[0].positions.log);
-        const [{ partition, offset }] = offsets.offsets;
-        await connect.rest('PATCH', `/connectors/${prefix}/offsets`, {
-          offsets: [{ partition, offset: { file: offset.file, pos: offset.pos, gtids } }],
-        });
-      }
+      const status = JSON.parse((await tailrace(['status', '--json'], imported.stdout, options)).stdout);
+      const position = JSON.parse(status.sinks[0].positions.log);
+      const [{ partition, offset: old }] = offsets.offsets;
+      const lsn = Number(position.lsn);
+      const offset =
+        kind === 'postgres'
+          ? { lsn, lsn_proc: lsn, lsn_commit: lsn }
+          : { file: old.file, pos: old.pos, gtids: position.gtids };
+      await connect.rest('PATCH', `/connectors/${prefix}/offsets`, { offsets: [{ partition, offset }] });
       await connect.rest('PUT', `/connectors/${prefix}/resume`);
       await whileRunning(prefix, passes(written + 3));
     } finally {
