@@ -1,7 +1,5 @@
 import { TailraceError } from './error.ts';
-import { qualifiedName, type Table } from './table.ts';
-
-type TableName = Pick<Table, 'schema' | 'name'>;
+import { qualifiedName, type TableName } from './table.ts';
 
 /** Which tables and columns a flow captures. */
 export interface Selection {

@@ -60,6 +60,12 @@ export interface Table {
   readonly oldRow: 'whole' | 'key';
 }
 
-export function qualifiedName(table: Pick<Table, 'schema' | 'name'>): string {
+export type TableName = Pick<Table, 'schema' | 'name'>;
+
+export function keyNames({ key, columns }: Table): string[] {
+  return key.map((at) => columns[at]!.name);
+}
+
+export function qualifiedName(table: TableName): string {
   return `${table.schema}.${table.name}`;
 }
