@@ -1,6 +1,7 @@
 import type { FlowContext } from '../../change/context.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
+import { select } from '../../change/selection.ts';
 import type { Source } from '../../change/source.ts';
 import { digest } from '../message.ts';
 
@@ -12,9 +13,8 @@ export function logContext(url: string, { schema, name }: { schema: string; name
     name: database.toLowerCase().replaceAll(/\W/g, '_').slice(0, 24) || 'default',
     sinkName: `outbox_${tag}`,
     selection: {
+      ...select(schema),
       includes: (table) => table.schema === schema && table.name === name,
-      excludes: () => false,
-      check() {},
     },
     log,
   };
