@@ -10,7 +10,7 @@ import { forgetCheckpoint } from '../outbox/relay/checkpoint.ts';
 import { Leases } from '../outbox/relay/leases.ts';
 import { logContext, openLogSource } from '../outbox/relay/log-source.ts';
 import { tableNameOf } from '../outbox/relay/mapping.ts';
-import { openTable, relayNameOf, requireOrder, type ReadingOptions } from '../outbox/relay/plan.ts';
+import { openTable, relayNameOf, type ReadingOptions } from '../outbox/relay/plan.ts';
 import { givesUpOnce, Relay } from '../outbox/relay/relay.ts';
 import { replay, type ReplaySelection } from '../outbox/relay/replay.ts';
 import { Sagas } from '../outbox/sagas/sagas.ts';
@@ -82,13 +82,6 @@ export class ConfiguredOutbox {
     }
     if (relay === 'log') scripts.push(await this.#use((store) => this.#logSql(store)));
     return scripts.join('\n');
-  }
-
-  /** Throws what would keep the relay from starting. Changes nothing. */
-  check(): Promise<void> {
-    return this.#use(async (store) => {
-      if ((await installedVersion(store)) > 0) requireOrder(await openTable(store, this.#reading), this.#reading);
-    });
   }
 
   /** Removes the log relay's slot and publication. The tables, and the events in them, stay. */

@@ -1,5 +1,5 @@
 import { TailraceError } from '../change/error.ts';
-import type { Logger } from '../change/logger.ts';
+import { consoleLogger, type Logger } from '../change/logger.ts';
 import { ask, wait } from '../pipeline/commands.ts';
 import type { Flow } from '../pipeline/flow.ts';
 import type { Verification } from '../pipeline/requests.ts';
@@ -14,13 +14,6 @@ import { supervise, type Job } from './supervise.ts';
 export interface Stoppable {
   readonly signal?: AbortSignal | undefined;
 }
-
-/** Trouble must not pass in silence just because no logger was given. */
-const consoleLogger: Logger = {
-  info: () => {},
-  warn: (fields, message) => console.warn(`tailrace: ${message}`, fields),
-  error: (fields, message) => console.error(`tailrace: ${message}`, fields),
-};
 
 /** Connections stay open this long after a call, so that `wait` after each write is cheap. */
 const LINGER_MS = 250;

@@ -10,12 +10,6 @@ export interface Running extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
-export const consoleLogger: Logger = {
-  info() {},
-  warn: (fields, message) => console.warn(`tailrace: ${message}`, fields),
-  error: (fields, message) => console.error(`tailrace: ${message}`, fields),
-};
-
 export function inBackground(work: (signal: AbortSignal) => Promise<unknown>, signal?: AbortSignal): Running {
   const controller = linkedTo(signal);
   const ended = work(controller.signal);

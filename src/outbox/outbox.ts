@@ -1,7 +1,7 @@
 import { TailraceError } from '../change/error.ts';
-import { silentLogger, type Logger } from '../change/logger.ts';
+import { consoleLogger, silentLogger, type Logger } from '../change/logger.ts';
 import type { Adapter } from './adapters/adapter.ts';
-import { consoleLogger, inBackground, type Running } from './background.ts';
+import { inBackground, type Running } from './background.ts';
 import { Consumer, type ConsumerOptions } from './consume/consumer.ts';
 import { DeadLetters, type DeadLetter } from './consume/dead-letters.ts';
 import type { Subscription } from './consume/dispatcher.ts';

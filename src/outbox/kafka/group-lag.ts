@@ -3,7 +3,7 @@ import { Cluster } from '../../clients/kafka/cluster.ts';
 import { KafkaError } from '../../clients/kafka/error.ts';
 import { listGroupsV4 } from '../../clients/kafka/library.ts';
 import { partitionName, type TopicPartition } from '../../clients/kafka/partition.ts';
-import { DEFAULT_TOPIC, type GroupLag, type KafkaOptions } from './options.ts';
+import { topicPattern, type GroupLag, type KafkaOptions } from './options.ts';
 
 /** By partition name. Empty if this user may not see the group. */
 export async function committedOffsets(
@@ -21,8 +21,7 @@ export async function committedOffsets(
 /** The lag of every group, Tailrace's or not, that has read one of the outbox's topics. */
 export async function groupLags(options: KafkaOptions, only?: readonly string[]): Promise<GroupLag[]> {
   const cluster = new Cluster(options);
-  const pattern = (options.topic ?? DEFAULT_TOPIC).replaceAll('.', '\\.').replaceAll('{aggregate_type}', '.+');
-  const isOurs = new RegExp(`^(?!__)${pattern}$`);
+  const isOurs = topicPattern(options);
   try {
     const all = [...(await cluster.topics()).values()];
     const partitions = all.filter(({ name }) => isOurs.test(name)).flatMap(partitionsOf);

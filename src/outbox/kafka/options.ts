@@ -14,6 +14,11 @@ export function topicOf({ topic = DEFAULT_TOPIC }: KafkaOptions, aggregate: stri
   return topic.replaceAll('{aggregate_type}', () => aggregate);
 }
 
+/** Matches the topics that the template can give. */
+export function topicPattern({ topic = DEFAULT_TOPIC }: KafkaOptions): RegExp {
+  return new RegExp(`^(?!__)${topic.replaceAll('.', '\\.').replaceAll('{aggregate_type}', '.+')}$`);
+}
+
 export function checkKafkaOptions({ brokers, topic = DEFAULT_TOPIC }: KafkaOptions): void {
   if (!Array.isArray(brokers) || brokers.length === 0 || !brokers.every((broker) => /^[^/]+:\d+$/.test(broker))) {
     throw new TailraceError('config', '"brokers" must be a list of host:port, as in [\'localhost:9092\'].');

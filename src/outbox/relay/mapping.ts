@@ -16,7 +16,6 @@ const USUAL_NAMES = {
 } as const satisfies Record<string, readonly string[]>;
 
 export type Role = keyof typeof USUAL_NAMES;
-export const ROLES = Object.keys(USUAL_NAMES) as Role[];
 
 export interface TableOptions {
   /** `name` or `schema.name`, of an outbox table that you have already. */

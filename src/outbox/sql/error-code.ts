@@ -1,4 +1,4 @@
-import { hasCode, TailraceError } from '../../change/error.ts';
+import { hasCode, isTransient, TailraceError } from '../../change/error.ts';
 
 /** Where drivers and ORMs keep a code, and the error that they wrap. */
 const CODE_FIELDS = ['code', 'errno', 'sqlState', 'originalCode'];
@@ -27,7 +27,7 @@ export function isFleeting(error: unknown): boolean {
 
 /** Whether nothing but a person can mend it. */
 export function isRefusal(error: unknown): boolean {
-  if (hasCode(error, 'unavailable', 'busy', 'fenced')) return false;
+  if (isTransient(error)) return false;
   return hasCode(error, 'config', 'usage', 'setup', 'undecodable', 'limit') || hasDriverCode(error, REFUSAL);
 }
 
