@@ -1,19 +1,16 @@
-import { readFile } from 'node:fs/promises';
 import { isMap, isNode, LineCounter, parseDocument, visit, type Document } from 'yaml';
-import { messageOf, TailraceError } from '../change/error.ts';
+import { TailraceError } from '../change/error.ts';
 import { checkConfig } from './check-config.ts';
 import type { CheckedConfig } from './config.ts';
+import { readText } from './read-text.ts';
+import { yamlData } from './yaml-data.ts';
 
 /**
  * Reads YAML or JSON. `${NAME}` in a value reads the environment, and `$${` stands for `${` itself. Without quotes, a
  * variable may give a whole number or a boolean.
  */
 export async function readConfig(file: string): Promise<CheckedConfig> {
-  const text = await readFile(file, 'utf8').catch((cause: unknown) => {
-    throw new TailraceError('config', `Cannot read ${file}: ${messageOf(cause)}`, {
-      remedy: 'Name the config with -c FILE, or write one with "tailrace init URL".',
-    });
-  });
+  const text = await readText(file, 'Name the config with -c FILE, or write one with "tailrace init URL".');
   const lineCounter = new LineCounter();
   const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
   // Pretty errors quote the file, passwords and all.
@@ -24,7 +21,7 @@ export async function readConfig(file: string): Promise<CheckedConfig> {
       'config',
       `${at(error.pos[0])}: this is not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`,
       {
-        remedy: 'Save it as UTF-8, indent with spaces, and put values with ${…}, * or : in quotes.',
+        remedy: 'Indent with spaces, and put values with ${…}, * or : in quotes.',
       },
     );
   }
@@ -33,25 +30,25 @@ export async function readConfig(file: string): Promise<CheckedConfig> {
     Scalar(role, scalar) {
       if (role === 'key' || typeof scalar.value !== 'string') return;
       const isBareVariable = scalar.type === 'PLAIN' && /^\$\{\w+\}$/.test(scalar.value);
-      const filled = scalar.value.replaceAll(/\$\$\{|\$\{(\w+)\}/g, (_, name: string | undefined) => {
-        const value = name === undefined ? '${' : process.env[name];
-        if (value !== undefined) return value;
-        throw new TailraceError('config', `${at(scalar.range?.[0])}: the environment variable ${name} is not set.`);
-      });
+      const filled = fillIn(scalar.value, at(scalar.range?.[0]));
       scalar.value = isBareVariable && /^(0|[1-9]\d{0,14}|true|false)$/.test(filled) ? JSON.parse(filled) : filled;
     },
   });
-  return checkConfig(toData(document, file), (path) => at(offsetOf(document, path)));
+  return checkConfig(yamlData(document, file), (path) => at(offsetOf(document, path)));
 }
 
-function toData(document: Document, file: string): unknown {
-  try {
-    return document.toJS() ?? {};
-  } catch (cause) {
-    throw new TailraceError('config', `${file}: ${messageOf(cause)}`, {
-      remedy: 'Put a value that starts with * in quotes.',
-    });
-  }
+function fillIn(text: string, place: string): string {
+  return text.replaceAll(/\$\$\{|\$\{(\w+)(\}|:?[-?])/g, (_, name: string | undefined, end: string) => {
+    if (name === undefined) return '${';
+    const value = process.env[name];
+    if (end !== '}') {
+      throw new TailraceError('config', `${place}: \${${name}${end}…} is a shell's syntax.`, {
+        remedy: `Write \${${name}}, and set that variable.`,
+      });
+    }
+    if (value !== undefined) return value;
+    throw new TailraceError('config', `${place}: the environment variable ${name} is not set.`);
+  });
 }
 
 /** Where a setting's key stands or, if it is missing, that of the nearest setting around it. */

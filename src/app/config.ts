@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { regularExpressionIn } from '../change/selection.ts';
+import { regularExpressionIn } from '../change/pattern.ts';
 import * as outbox from '../outbox/options.ts';
 import { kafkaOptions } from '../sources/kafka/options.ts';
 import * as clickhouse from '../sinks/clickhouse/options.ts';
@@ -8,6 +8,7 @@ import * as elasticsearch from '../sinks/elasticsearch/options.ts';
 import * as kafka from '../sinks/kafka/options.ts';
 import * as postgres from '../sinks/postgres/options.ts';
 import * as redis from '../sinks/redis/options.ts';
+import { sourceKind, type SourceKind } from './source-kind.ts';
 
 const name = z
   .string()
@@ -35,7 +36,7 @@ const patterns = {
   exclude_columns: z.array(pattern).optional().describe('As table.column or schema.table.column. They reach no sink.'),
 };
 
-export const flowSettings = {
+const flowSettings = {
   ...patterns,
   copy: z
     .enum(['auto', 'when_needed', 'initial', 'never'])
@@ -52,11 +53,11 @@ export const flowSettings = {
     .describe('About how much a copy reads at a time.'),
 };
 
-export const source = z.strictObject({
+const source = z.strictObject({
   url: z
     .url({
       protocol: /^(postgres(ql)?|mysql|mariadb|kafka)$/,
-      error: 'must be a URL like postgres://user@host:5432/database',
+      error: 'must be a URL like postgres://user@host:5432/database, with any password percent-encoded',
     })
     .describe('postgres://, mysql://, or kafka:// to read the change topics under "name".'),
   ...patterns,
@@ -68,7 +69,7 @@ export const source = z.strictObject({
     .describe('PostgreSQL: the name of the slot, for a config with one sink.'),
   take_over: z.boolean().optional().describe('Goes on where another tool stopped, with no first copy.'),
   start_after: z
-    .string()
+    .union([z.string(), z.int().nonnegative().transform(String)], 'must be an LSN or a GTID set, in quotes')
     .optional()
     .describe('With take_over: the last LSN, in decimal, or the GTID set that was delivered.'),
   messages: z.boolean().optional().describe('PostgreSQL: Kafka sinks also get what pg_logical_emit_message writes.'),
@@ -78,6 +79,14 @@ export const source = z.strictObject({
     .optional()
     .describe('PostgreSQL: one that you made. It is checked, and never altered.'),
 });
+
+/** Passing over one of these in silence could, for one, leave a connection without the TLS that was asked for. */
+const KEYS_OF_ONE_SOURCE: Readonly<Record<string, SourceKind>> = {
+  ...Object.fromEntries(Object.keys(kafkaOptions.shape).map((key) => [key, 'kafka'])),
+  slot: 'postgres',
+  publication: 'postgres',
+  messages: 'postgres',
+};
 
 export const fileSinks = [
   kafka.options.safeExtend(flowSettings),
@@ -99,6 +108,13 @@ export const configSchema = z
   .refine(({ source, sinks }) => source.slot === undefined || Object.keys(sinks).length <= 1, {
     path: ['source', 'slot'],
     error: 'serves one sink only. Give the others a config of their own.',
+  })
+  .superRefine(({ source }, context) => {
+    for (const [key, owner] of Object.entries(KEYS_OF_ONE_SOURCE)) {
+      if (owner === sourceKind(source.url) || !source[key as keyof typeof source]) continue;
+      const hint = key === 'tls' ? " A database's TLS is set in its URL, by sslmode or ssl-mode." : '';
+      context.addIssue({ code: 'custom', path: ['source', key], message: `is only for a ${owner}:// source.${hint}` });
+    }
   });
 
 /** What the config file holds. */

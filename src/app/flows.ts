@@ -3,7 +3,7 @@ import type { Logger } from '../change/logger.ts';
 import { select } from '../change/selection.ts';
 import { Flow } from '../pipeline/flow.ts';
 import type { CheckedConfig, SinkConfig } from './config.ts';
-import { createSink, tablesOf } from './sinks.ts';
+import { createSink, patternsOf } from './sinks.ts';
 import { defaultSchemaOf, loadSource } from './sources.ts';
 
 /** With no sink config, it selects all that the source does. */
@@ -13,7 +13,6 @@ export function contextOf(
   sink: SinkConfig | undefined,
   log: Logger,
 ): FlowContext {
-  const layers = sink ? [config.source, { ...sink, tables: tablesOf(sink) }] : [config.source];
   const named =
     (level: keyof Logger): Logger['info'] =>
     (fields, message) =>
@@ -21,7 +20,7 @@ export function contextOf(
   return {
     name: config.name,
     sinkName,
-    selection: select(defaultSchemaOf(config.source.url), ...layers),
+    selection: select(defaultSchemaOf(config.source.url), config.source, sink && patternsOf(sink)),
     log: { info: named('info'), warn: named('warn'), error: named('error') },
   };
 }

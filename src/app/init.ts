@@ -9,6 +9,7 @@ import { qualifiedName } from '../change/table.ts';
 import { checkConfig } from './check-config.ts';
 import { loadExaminer } from './doctor/examiners.ts';
 import { contextOf } from './flows.ts';
+import { sourceKind } from './source-kind.ts';
 
 /** The build writes it. */
 const SCHEMA = fileURLToPath(new URL('../tailrace.schema.json', import.meta.url));
@@ -22,7 +23,7 @@ export async function init(
   file: string,
 ): Promise<{ tables: number; leftOut: number; variables: string[] }> {
   const config = checkConfig({ name: 'init', source: { url } }, () => 'init');
-  if (url.startsWith('kafka:'))
+  if (sourceKind(url) === 'kafka')
     throw new TailraceError('usage', 'init reads a database: give it a postgres:// or mysql:// URL.');
   const { listTables } = await loadExaminer(url);
   const candidates = await listTables(config.source, contextOf(config, 'init', undefined, silentLogger));

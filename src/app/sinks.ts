@@ -1,4 +1,5 @@
 import type { FlowContext } from '../change/context.ts';
+import type { SinkPatterns } from '../change/selection.ts';
 import type { Sink } from '../change/sink.ts';
 import * as elasticsearch from '../sinks/elasticsearch/options.ts';
 import * as redis from '../sinks/redis/options.ts';
@@ -22,10 +23,12 @@ export async function createSink(config: SinkConfig, context: FlowContext): Prom
   }
 }
 
-/** The tables that a sink narrows the source's to, by its `tables` or by its own settings. */
-export function tablesOf(config: SinkConfig): string[] | undefined {
-  if (config.type === 'redis') return redis.tablesOf(config);
-  return config.type === 'elasticsearch' ? elasticsearch.tablesOf(config) : config.tables;
+/** What a sink narrows the source's selection to, by its patterns or by its own settings. */
+export function patternsOf(config: SinkConfig): SinkPatterns {
+  if (config.type === 'redis') return { ...config, tables: redis.tablesOf(config) };
+  if (config.type !== 'elasticsearch') return config;
+  const views = elasticsearch.viewsOf(config).map(({ view }) => view);
+  return { ...config, tables: elasticsearch.tablesOf(config), views };
 }
 
 export function canBeReadBack(config: SinkConfig): boolean {

@@ -37,9 +37,11 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Tailrac
   return error instanceof TailraceError && codes.includes(error.code);
 }
 
-/** Whether waiting and starting afresh can mend it. */
+/** Waiting and starting afresh can mend these. */
+export const TRANSIENT_CODES: readonly ErrorCode[] = ['unavailable', 'busy', 'fenced'];
+
 export function isTransient(error: unknown): boolean {
-  return hasCode(error, 'unavailable', 'busy', 'fenced');
+  return hasCode(error, ...TRANSIENT_CODES);
 }
 
 export function messageOf(error: unknown): string {

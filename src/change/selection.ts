@@ -1,5 +1,8 @@
 import { TailraceError } from './error.ts';
+import { expressionOf, isExact, matcher, regularExpressionIn, type Matcher } from './pattern.ts';
 import { qualifiedName, type TableName } from './table.ts';
+
+type Listing = TableName & { readonly columns: readonly { readonly name: string }[] };
 
 /** Which tables and columns a flow captures. */
 export interface Selection {
@@ -7,7 +10,11 @@ export interface Selection {
   /** A regular expression passes over the columns of the key. */
   excludes(table: TableName, column: string, inKey?: boolean): boolean;
   /** Throws if the config names something that does not exist. `includes` has been asked of every table, and took these. */
-  check(tables: readonly (TableName & { readonly columns: readonly { readonly name: string }[] })[]): void;
+  check(tables: readonly Listing[]): void;
+  /** The same for the columns of one table or view that `check` cannot be given. */
+  checkColumns(table: Listing): void;
+  /** Whether anything is excluded but columns of the sink's own views. */
+  readonly excludesBeyondViews: boolean;
 }
 
 export interface Patterns {
@@ -17,83 +24,92 @@ export interface Patterns {
   readonly exclude_columns?: readonly string[] | undefined;
 }
 
-/**
- * Selects what all the layers agree on. A table is `name` or `schema.name`, a column is a table and `.column`, and `*`
- * stands for any text. `/…/` is a regular expression for the whole qualified name. Letter case does not count.
- */
-export function select(defaultSchema: string, ...layers: Patterns[]): Selection {
-  const matcher = (pattern: string, parts: number): ((name: string) => boolean) => {
-    const qualified = pattern.split('.').length < parts ? `${defaultSchema}.${pattern}` : pattern;
-    const glob = qualified.replaceAll(/[^\w*]/g, '\\$&').replaceAll('*', '.*');
-    const expression = new RegExp(`^(?:${regularExpressionIn(pattern) ?? glob})$`, 'is');
-    return (name) => expression.test(name);
-  };
-  const anyOf = (patterns: readonly string[], parts: number): ((name: string) => boolean) => {
-    const matchers = patterns.map((pattern) => matcher(pattern, parts));
-    return (name) => matchers.some((matches) => matches(name));
-  };
-  const narrowings = layers.flatMap(({ tables }) => (tables ? [anyOf(tables, 2)] : []));
-  const tableExclusions = layers.flatMap((layer) => layer.exclude_tables ?? []);
-  const leftOut = anyOf(tableExclusions, 2);
-  const exclusions = layers.flatMap((layer) => layer.exclude_columns ?? []);
-  const excludesColumn = anyOf(exclusions, 3);
-  const excludesKey = anyOf(
-    exclusions.filter((pattern) => regularExpressionIn(pattern) === undefined),
-    3,
-  );
+export interface SinkPatterns extends Patterns {
+  /** The views that it reads, whose columns it may exclude too. */
+  readonly views?: readonly string[] | undefined;
+}
+
+/** Selects what the source and the sink agree on. */
+export function select(defaultSchema: string, source: Patterns = {}, sink: SinkPatterns = {}): Selection {
+  const tablesLike = (...patterns: string[]): Matcher => matcher('table', patterns, defaultSchema);
+  const columnsLike = (...patterns: string[]): Matcher => matcher('column', patterns, defaultSchema);
+  const withSchema = (table: string): string => (table.includes('.') ? table : `${defaultSchema}.${table}`);
+
+  const narrowings = [source, sink].flatMap(({ tables }) => (tables ? [tablesLike(...tables)] : []));
+  const excludedTables = [source, sink].flatMap((layer) => layer.exclude_tables ?? []);
+  const excludedColumns = [source, sink].flatMap((layer) => layer.exclude_columns ?? []);
+  const excludesTable = tablesLike(...excludedTables);
+  const excludesColumn = columnsLike(...excludedColumns);
+  const excludesKey = columnsLike(...excludedColumns.filter((pattern) => !regularExpressionIn(pattern)));
 
   const seen = new Set<string>();
-  const exists = (table: string): boolean => [...seen].some(matcher(table, 2));
+  const exists = (table: string): boolean => [...seen].some(tablesLike(table));
+
+  function checkTables(names: readonly string[]): void {
+    for (const table of (sink.tables ?? source.tables ?? []).filter(isExact)) {
+      if (names.some(tablesLike(table)) || excludesTable(withSchema(table))) continue;
+      throw new TailraceError('config', `Table ${table} does not exist, or is not among source.tables.`, {
+        remedy: `Correct the name in "tables". One without a schema is looked for in ${defaultSchema}. A view is no table.`,
+      });
+    }
+    const unknown = excludedTables.filter(isExact).find((table) => !exists(table));
+    if (!unknown) return;
+    throw new TailraceError('config', `The excluded table ${unknown} does not exist.`, {
+      remedy: 'Correct it in "exclude_tables", or remove it. A pattern with * need not match yet.',
+    });
+  }
+
+  const isOfView = (column: string): boolean => (sink.views ?? []).map(withSchema).some(tablesLike(tableIn(column)));
+  const isOfOtherSink = (column: string): boolean => !!(sink.tables ?? sink.exclude_tables) && exists(tableIn(column));
+
+  /** A mistaken exclusion would leak the very thing that it was meant to hide. */
+  function checkExclusions(tables: readonly Listing[], mayMiss: (column: string) => boolean): void {
+    const columns = tables.flatMap((table) => table.columns.map(({ name }) => `${qualifiedName(table)}.${name}`));
+    for (const pattern of excludedColumns.filter((each) => !columns.some(columnsLike(each)))) {
+      if (!isExact(pattern)) refuseUnqualified(pattern, tables);
+      else if (tables.map(qualifiedName).some(tablesLike(tableIn(pattern))) || !mayMiss(pattern)) {
+        throw new TailraceError('config', `The excluded column ${pattern} is in no captured table.`, {
+          remedy:
+            'Correct it in "exclude_columns", as table.column or schema.table.column, or remove it. ' +
+            'With a * at its end, it need not match yet.',
+        });
+      }
+    }
+  }
 
   return {
     includes(table) {
       const name = qualifiedName(table);
       seen.add(name);
-      return narrowings.every((matches) => matches(name)) && !leftOut(name);
+      return narrowings.every((matches) => matches(name)) && !excludesTable(name);
     },
     excludes: (table, column, inKey) => (inKey ? excludesKey : excludesColumn)(`${qualifiedName(table)}.${column}`),
     check(tables) {
-      const names = tables.map(qualifiedName);
-      const named = layers.findLast((layer) => layer.tables)?.tables ?? [];
-      const missing = named
-        .filter(isExact)
-        .find(
-          (table) =>
-            !names.some(matcher(table, 2)) && !leftOut(table.includes('.') ? table : `${defaultSchema}.${table}`),
-        );
-      if (missing) {
-        throw new TailraceError('config', `Table ${missing} does not exist, or is not among source.tables.`, {
-          remedy: `Correct the name in "tables". One without a schema is looked for in ${defaultSchema}.`,
-        });
-      }
-      // A misspelt exclusion would leak the very thing that it was meant to hide.
-      const unknown = tableExclusions.filter(isExact).find((table) => !exists(table));
-      if (unknown) {
-        throw new TailraceError('config', `The excluded table ${unknown} does not exist.`, {
-          remedy: 'Correct it in "exclude_tables", or remove it. A pattern with * need not match yet.',
-        });
-      }
-      const columns = tables.flatMap((table) => table.columns.map(({ name }) => `${qualifiedName(table)}.${name}`));
-      const seesAllTables = layers.slice(1).every((layer) => !layer.tables && !layer.exclude_tables);
-      for (const column of exclusions.filter(isExact)) {
-        const table = column.replace(/\.[^.]*$/, '');
-        // A sink's own exclusion may be of a view.
-        const isStray = layers[0]!.exclude_columns?.includes(column) && !exists(table);
-        const concernsUs = seesAllTables || isStray || names.some(matcher(table, 2));
-        if (concernsUs && !columns.some(matcher(column, 3))) {
-          throw new TailraceError('config', `The excluded column ${column} is in no captured table.`, {
-            remedy: 'Correct it in "exclude_columns", as table.column or schema.table.column, or remove it.',
-          });
-        }
-      }
+      checkTables(tables.map(qualifiedName));
+      checkExclusions(tables, (column) => isOfView(column) || isOfOtherSink(column));
     },
+    checkColumns: (table) => checkExclusions([table], () => true),
+    excludesBeyondViews: excludedColumns.some((column) => !isExact(column) || !isOfView(column)),
   };
 }
 
-export function regularExpressionIn(pattern: string): string | undefined {
-  return /^\/(.+)\/$/s.exec(pattern)?.[1];
+function tableIn(column: string): string {
+  return column.replace(/\.[^.]*$/, '');
 }
 
-function isExact(pattern: string): boolean {
-  return !pattern.includes('*') && regularExpressionIn(pattern) === undefined;
+/** A pattern need not match yet, but `password*` and `/users\.password/` never will, and were meant to. */
+function refuseUnqualified(pattern: string, tables: readonly Listing[]): void {
+  const expression = expressionOf(pattern);
+  // One that says "all but these" matches any short name.
+  if (expression.test('')) return;
+  for (const table of tables) {
+    const meant = table.columns.find(
+      ({ name }) => expression.test(name) || (regularExpressionIn(pattern) && expression.test(`${table.name}.${name}`)),
+    );
+    if (!meant) continue;
+    const name = `${qualifiedName(table)}.${meant.name}`;
+    throw new TailraceError('config', `The pattern ${pattern} in "exclude_columns" does not match ${name}.`, {
+      remedy: 'Start it with *. for any table, or in a regular expression with .*\\. for any schema and table.',
+    });
+  }
 }

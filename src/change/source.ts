@@ -17,8 +17,11 @@ export interface Source {
   isLocked(): Promise<boolean>;
   /** How much log the server keeps for this sink's sake. */
   retainedBytes?(): Promise<number | undefined>;
-  /** Returns a position after all that is committed now. Whoever reads this source will yield a marker at or after it. */
-  mark(): Promise<Positions>;
+  /**
+   * Returns a position after all that is committed now. Whoever reads this source will yield a marker at or after it.
+   * Throws `unavailable` if `saved`, a checkpoint's, is of another history, so that it cannot be compared with the mark.
+   */
+  mark(saved?: Positions): Promise<Positions>;
   /** Throws `undecodable` if only a lane that has stopped at a record is short of `goal`. */
   reached(at: Positions, goal: Positions): boolean;
   /** A database's views. The caller closes them. */

@@ -12,9 +12,13 @@ export function stopGently(): AbortSignal {
   return stopping;
 }
 
+export function configFile(command: Command): string {
+  return command.optsWithGlobals<{ config: string }>().config;
+}
+
 /** Gives `work` the flows of the config that the command line names. */
 export async function withApp<T>(command: Command, work: (app: Tailrace) => Promise<T>): Promise<T> {
-  const app = tailrace(await readConfig(command.optsWithGlobals<{ config: string }>().config), { log });
+  const app = tailrace(await readConfig(configFile(command)), { log });
   try {
     return await work(app);
   } finally {

@@ -1,6 +1,7 @@
 import { styleText } from 'node:util';
 import { pino, type DestinationStream } from 'pino';
 import type { Logger } from '../app/index.ts';
+import { printable } from './printable.ts';
 
 interface Line {
   readonly level: keyof typeof COLOURS;
@@ -17,7 +18,7 @@ export const CLEAR_LINE = '\r\x1b[K';
 const readable: DestinationStream = {
   write(json) {
     const { level, time, sink, msg } = JSON.parse(json) as Line;
-    const message = msg.replaceAll(/[^\P{Cc}\n]/gu, '?').replaceAll('\n', '\n  ');
+    const message = printable(msg).replaceAll('\n', '\n  ');
     const parts = [
       styleText('dim', new Date(time).toTimeString().slice(0, 8)),
       styleText(COLOURS[level], sink ?? level),

@@ -5,6 +5,7 @@ import { formatSeconds } from '../app/format-seconds.ts';
 import type { Status } from '../app/status/index.ts';
 import type { OutboxReport } from '../app/status/outbox-status.ts';
 import type { SinkStatus } from '../app/status/sink-status.ts';
+import { printable } from './printable.ts';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], fault: ['red', '✗'] } as const;
 const MAX_COPIES = 5;
@@ -13,8 +14,6 @@ const hasColour = process.stdout.isTTY && process.stdout.hasColors();
 const styled = (style: Parameters<typeof styleText>[0], text: string): string =>
   hasColour ? styleText(style, text) : text;
 const count = (number: number): string => number.toLocaleString('en');
-/** A name or a server's error must not be able to move the cursor. */
-const printable = (text: string): string => text.replaceAll(/[^\P{Cc}\n]/gu, '?');
 
 function finding(
   level: keyof typeof MARKS,

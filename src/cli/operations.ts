@@ -1,9 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { readConfig, type Tailrace } from '../app/index.ts';
-import { print } from './invocation.ts';
+import { configFile, print } from './invocation.ts';
 import { describeDiagnoses, describeStatus } from './operations-text.ts';
-
-const configFile = (command: Command): string => command.optsWithGlobals<{ config: string }>().config;
 
 export function addOperationsCommands(program: Command): void {
   program

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Verification } from '../app/index.ts';
 import { print, stopGently, withApp } from './invocation.ts';
+import { printable } from './printable.ts';
 import { withProgress } from './progress-bar.ts';
 
 export function addSinkCommands(program: Command): void {
@@ -45,5 +46,5 @@ function describe(results: Record<string, Verification>): string {
       ];
     }),
   );
-  return lines.join('\n') || 'No sink holds rows to compare.';
+  return printable(lines.join('\n')) || 'No sink holds rows to compare.';
 }

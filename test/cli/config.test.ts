@@ -14,7 +14,7 @@ sinks:
     brokers: [localhost:9092]
 `;
 
-function read(text: string) {
+function read(text: string | Buffer) {
   const file = join(temporaryFolder(), 'tailrace.yaml');
   writeFileSync(file, text);
   return readConfig(file);
@@ -29,6 +29,16 @@ test.each([
   expect(await read(text)).toEqual(await read(CLEAN));
 });
 
+test.each(['postgres://me@corp:p@ss@db:5432/my@db?user=a@b', 'postgresql:///shop?host=/run/postgresql'])(
+  'the URL %s is taken as it is',
+  async (url) => {
+    expect((await read(`name: shop\nsource: { url: "${url}", start_after: 42 }`)).source).toEqual({
+      url,
+      start_after: '42',
+    });
+  },
+);
+
 test('variables are filled in as values, never as YAML', async () => {
   vi.stubEnv('TABLE', 'a: [b] #c');
   vi.stubEnv('RATE', '500');
@@ -42,6 +52,29 @@ test.each([
   [CLEAN.replace('brokers', 'Brokers'), /:8: sinks\.events\.Brokers is not a setting\. Did you mean "brokers"\?/],
   [CLEAN.replace('kafka', 'kafak'), /:7: sinks\.events\.type is not a known type\. Did you mean "kafka"\?/],
   [`${CLEAN}    copy: nevr\n`, /:9: sinks\.events\.copy .* Did you mean "never"\?/],
+  [CLEAN.replace('    type: kafka\n', ''), /sinks\.events\.type is missing\. Choose from: kafka/],
+  [CLEAN.replace('[orders]', 'orders'), /:4: source\.tables must be a list/],
+  [CLEAN.replace('[orders]', ''), /:4: source\.tables is empty/],
+  [`${CLEAN}    tls: yes\n`, /:9: sinks\.events\.tls must be true or false/],
+  [`${CLEAN}    tls: { cafile: ca.pem }\n`, /:9: sinks\.events\.tls\.cafile .* Did you mean "ca_file"/],
+  [
+    `${CLEAN}    sasl: { mechanism: plain, username: a, password: 123 }\n`,
+    /password must be a text\. Put it in quotes/,
+  ],
+  [`${CLEAN}    sasl: { mechanism: plain, username: a, password: *sesame }\n`, /alias that cannot be resolved/],
+  [
+    `${CLEAN}  cache: { type: redis, url: "localhost:6379", keys: { a: ["a:{id}"] } }\n`,
+    /:9: .*url must be a whole URL/,
+  ],
+  [CLEAN.replace('  tables', '  tls: true\n  tables'), /:4: source\.tls is only for a kafka:.* sslmode/],
+  [CLEAN.replace('postgres:', 'mysql:').replace('  tables', '  slot: a\n  tables'), /:4: source\.slot is only for/],
+  ...['12/sesame', 'a@b/sesame', 'a@b#sesame', '12?sesame'].map((password): [string, RegExp] => [
+    CLEAN.replace('sesame', password),
+    /:3: source\.url has a password with/,
+  ]),
+  [CLEAN.replace('sesame', '${PASSWORD:-sesame}'), /:3: .* is a shell's syntax/],
+  [Buffer.from(CLEAN.replace('orders', 'caf\u00e9s'), 'latin1'), /is not in UTF-8/],
+  [Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'), /is not in UTF-8/],
   [CLEAN.replace('name: shop\n', ''), /name is missing/],
   [CLEAN.replace('postgres://', 'oracle://'), /:3: source\.url must be a URL like/],
   [CLEAN.replace('[orders]', '["/(/"]'), /:4: source\.tables\.0 .*regular expression/],

@@ -5,6 +5,7 @@ import type { Sink } from '../../change/sink.ts';
 import type { Table } from '../../change/table.ts';
 import type { Options } from '../../sources/postgres/options.ts';
 import type { SinkConfig } from '../config.ts';
+import { sourceKind } from '../source-kind.ts';
 
 /** The calls of a source that only look. */
 export interface SourceExaminer {
@@ -19,9 +20,9 @@ export interface SourceExaminer {
 }
 
 export async function loadExaminer(url: string): Promise<SourceExaminer> {
-  if (url.startsWith('postgres')) return import('../../sources/postgres/doctor.ts');
-  if (url.startsWith('kafka:')) return import('../../sources/kafka/doctor.ts');
-  return import('../../sources/mysql/doctor.ts');
+  const kind = sourceKind(url);
+  if (kind === 'postgres') return import('../../sources/postgres/doctor.ts');
+  return kind === 'mysql' ? import('../../sources/mysql/doctor.ts') : import('../../sources/kafka/doctor.ts');
 }
 
 export async function* examineSink(sink: SinkConfig, context: FlowContext, tables: readonly Table[]): Examination {

@@ -1,7 +1,7 @@
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { TailraceError } from '../../change/error.ts';
-import { readText } from './read-settings.ts';
+import { readText } from '../read-text.ts';
 
 const offset = z
   .object({

@@ -1,6 +1,7 @@
-import { readFile } from 'node:fs/promises';
-import { parseAllDocuments, type Document } from 'yaml';
-import { messageOf, TailraceError } from '../../change/error.ts';
+import { parseAllDocuments } from 'yaml';
+import { TailraceError } from '../../change/error.ts';
+import { readText } from '../read-text.ts';
+import { yamlData } from '../yaml-data.ts';
 import { withoutSalt } from './properties.ts';
 
 type Fields = Record<string, unknown>;
@@ -8,14 +9,6 @@ type Kind = 'KafkaConnector' | 'KafkaConnect';
 
 const ESCAPES: Readonly<Record<string, string>> = { t: '\t', n: '\n', r: '\r', f: '\f' };
 const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter';
-
-export async function readText(path: string): Promise<string> {
-  try {
-    return new TextDecoder('utf8', { fatal: true }).decode(await readFile(path));
-  } catch (error) {
-    throw new TailraceError('config', `Cannot read ${path} as UTF-8: ${messageOf(error)}`);
-  }
-}
 
 /** The properties in a connector's or a worker's file: JSON, Java properties, or Strimzi's resource of this kind. */
 export async function readSettings(path: string, kind: Kind): Promise<Map<string, string>> {
@@ -33,7 +26,7 @@ export async function readSettings(path: string, kind: Kind): Promise<Map<string
   if (fault)
     throw new TailraceError('config', `${path} is malformed at line ${fault.linePos?.[0].line} (${fault.code}).`);
   const found = documents
-    .map((document) => rootOf(document, path))
+    .map((document) => fields(yamlData(document, path)))
     .filter((root) => Object.keys(root).length > 0 && (root.kind ?? kind) === kind);
   if (found.length !== 1) {
     throw new TailraceError('config', `${path} holds ${found.length} configs of kind ${kind}.`, {
@@ -51,17 +44,6 @@ export async function readSettings(path: string, kind: Kind): Promise<Map<string
       });
     }),
   );
-}
-
-function rootOf(document: Document, path: string): Fields {
-  try {
-    return fields(document.toJS());
-  } catch {
-    // The error names the alias, which may be a password that lacks its quotes.
-    throw new TailraceError('config', `${path} has a YAML alias that cannot be resolved.`, {
-      remedy: 'Put a value that starts with * in quotes.',
-    });
-  }
 }
 
 function fields(value: unknown): Fields {

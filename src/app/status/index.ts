@@ -6,6 +6,7 @@ import type { CheckedConfig } from '../config.ts';
 import { loadExaminer } from '../doctor/examiners.ts';
 import { contextOf } from '../flows.ts';
 import { createSink } from '../sinks.ts';
+import { sourceKind } from '../source-kind.ts';
 import { attempting } from './attempt.ts';
 import { judgeOutbox, type OutboxReport } from './outbox-status.ts';
 import { readProgress } from './progress.ts';
@@ -47,7 +48,7 @@ export async function watchSink(config: CheckedConfig, name: string, maxLagSecon
   const context = contextOf(config, name, options, silentLogger);
   const sink = await createSink(options, context);
   const gauge = (await loadExaminer(config.source.url)).createGauge(config.source, context);
-  const canCopy = !config.source.url.startsWith('kafka:');
+  const canCopy = sourceKind(config.source.url) !== 'kafka';
   const trySink = attempting('The sink', readProgress);
   const trySource = attempting('The source', gauge.read.bind(gauge));
   return {

@@ -1,4 +1,5 @@
 import type { Backlog, Obstacle } from '../../change/backlog.ts';
+import { TRANSIENT_CODES } from '../../change/error.ts';
 import type { Positions } from '../../change/source.ts';
 import type { Verification } from '../../pipeline/requests.ts';
 import { formatBytes } from '../format-bytes.ts';
@@ -11,7 +12,6 @@ const MIN_RATE_SECONDS = 5;
 const CAP_ALARM_SECONDS = 3600;
 const CAP_ALARM_SHARE = 0.75;
 const UNCAPPED_ALARM_BYTES = 10e9;
-const PASSING_ERRORS = ['unavailable', 'busy', 'fenced'];
 
 export interface SinkStatus extends Omit<Backlog, 'blocker' | 'obstacle' | 'lanes'> {
   readonly name: string;
@@ -64,7 +64,7 @@ export function judgeSink(evidence: Evidence): SinkStatus {
     problems.push({ message: `It is ${formatSeconds(lagSeconds!)} behind.`, remedy });
   }
   if (error) {
-    const mayPass = PASSING_ERRORS.includes(error.code) && !isLate && !isAbandoned;
+    const mayPass = TRANSIENT_CODES.some((code) => code === error.code) && !isLate && !isAbandoned;
     (mayPass ? notes : problems).push({ message: error.message, remedy: error.remedy });
   }
   (isLate ? problems : notes).push(obstacle);
