@@ -227,6 +227,15 @@ test.each([
   await expect(imported({ ...CONNECTOR, [name]: value })).rejects.toThrow(`- ${name} `);
 });
 
+test.each([
+  ['always', 'when_needed', '"tailrace backfill kafka"'],
+  ['initial_only', 'initial', '"tailrace run --once"'],
+])('snapshot.mode = %s becomes copy: %s, with a note on how they differ', async (mode, copy, note) => {
+  const text = await imported({ ...CONNECTOR, 'snapshot.mode': mode }, { fresh: true });
+  expect(parse(text).sinks.kafka.copy).toBe(copy);
+  expect(text).toContain(note);
+});
+
 test('an unsupported transform, or option of one, is refused by name', async () => {
   const transforms = {
     transforms: 'a,b',

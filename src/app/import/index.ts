@@ -72,7 +72,7 @@ async function translate(connector: Properties, worker: Properties, files: Impor
     ...clusterOptions(connector, worker),
     topic_prefix: name === prefix ? undefined : prefix,
     ...selected.sink,
-    copy: copyPolicy(connector),
+    copy: copyPolicy(connector, !files.fresh),
     tombstones: connector.flag('tombstones.on.delete'),
     debezium,
   };

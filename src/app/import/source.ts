@@ -9,7 +9,9 @@ const CONNECTORS = new Map<string, Dialect>([
 ]);
 const COPIES = {
   initial: 'initial',
+  initial_only: 'initial',
   when_needed: 'when_needed',
+  always: 'when_needed',
   no_data: 'never',
   never: 'never',
   schema_only: 'never',
@@ -28,8 +30,21 @@ export function dialectOf(connector: Properties): Dialect | undefined {
   return dialect ?? connector.refuse('connector.class', "must name Debezium's PostgreSQL, MySQL or MariaDB connector");
 }
 
-export function copyPolicy(connector: Properties): string {
-  return COPIES[connector.choice('snapshot.mode', keysOf(COPIES)) ?? 'initial'];
+export function copyPolicy(connector: Properties, takesOver: boolean): string {
+  const mode = connector.choice('snapshot.mode', keysOf(COPIES)) ?? 'initial';
+  const { notes } = connector.report;
+  if (mode === 'always') {
+    notes.push(
+      'In place of a copy at every start, one is made after a gap in the log. For more, run "tailrace backfill kafka".',
+    );
+  } else if (mode === 'initial_only' && takesOver) {
+    connector.refuse('snapshot.mode', 'is initial_only, which leaves no stream to take over: pass --fresh');
+  } else if (mode === 'initial_only') {
+    notes.push(
+      'To copy and not stream, run "tailrace run --once", then "tailrace teardown". Changes made during the copy are sent too.',
+    );
+  }
+  return COPIES[mode];
 }
 
 /** The source's selection, and the sink's if it takes both to say what the lists do. */
