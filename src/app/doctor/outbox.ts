@@ -4,7 +4,7 @@ import { silentLogger } from '../../change/logger.ts';
 import { Cluster } from '../../clients/kafka/cluster.ts';
 import { examineTopics } from '../../clients/kafka/doctor.ts';
 import { openPool } from '../../outbox/adapters/own-pool.ts';
-import { topicOf } from '../../outbox/kafka/options.ts';
+import { topicOf, topicPattern } from '../../outbox/kafka/options.ts';
 import type { Options } from '../../outbox/options.ts';
 import { logContext } from '../../outbox/relay/log-source.ts';
 import { readMapping, tableNameOf } from '../../outbox/relay/mapping.ts';
@@ -105,7 +105,7 @@ async function* examineBrokers(options: Options, aggregates: readonly string[]):
   const kafka = { ...options, brokers };
   const cluster = new Cluster(kafka);
   try {
-    const isOurs = new RegExp(`^(?!__)${options.topic.replaceAll('.', '\\.').replaceAll('{aggregate_type}', '.+')}$`);
+    const isOurs = topicPattern(kafka);
     const existing = [...(await cluster.topics()).keys()].filter((topic) => isOurs.test(topic));
     const topics = new Set([...existing, ...aggregates.map((aggregate) => topicOf(kafka, aggregate))]);
     if (topics.size > 0) yield* examineTopics(cluster, [...topics], options);
