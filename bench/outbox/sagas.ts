@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { command, saga } from '../../dist/outbox/index.js';
 import { eventually } from '../../test/support/eventually.ts';
 import { arrivalRate } from '../shared/arrival-rate.ts';
+import { withCpuSplit } from './cpu-split.ts';
 import { application, Order, orderOf, rateOf, type Rig } from './rig.ts';
 import { plainInbox } from './transactions.ts';
 
@@ -54,7 +55,7 @@ export async function sagas(rig: Rig, batch: number) {
   const rounds = async (title: string) => {
     const measure = { name: title, unit: 'sagas/s', target: { atLeast: 0.5, of: 'plain' } };
     for (let run = 0; run < bench.runs; run++) {
-      bench.record(measure, 'tailrace', await round());
+      bench.record(measure, 'tailrace', await withCpuSplit(rig, 'sagas', total, round));
       if (bench.engines.includes('plain'))
         bench.record(measure, 'plain', (await plainInbox(rig, KEYS, 3 * total)) / TRANSACTIONS);
     }

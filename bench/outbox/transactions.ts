@@ -3,6 +3,7 @@ import type pg from 'pg';
 import { arrivalRate } from '../shared/arrival-rate.ts';
 import { runTailraceOnce } from '../shared/tailrace.ts';
 import { loadEvents } from './backlog.ts';
+import { withCpuSplit } from './cpu-split.ts';
 import { application, CONNECTIONS, keysLabel, orderOf, OrderPlaced, PEER_TABLE, rateOf, type Rig } from './rig.ts';
 
 async function plainTransaction(pool: pg.Pool, work: (client: pg.PoolClient) => Promise<unknown>) {
@@ -41,16 +42,18 @@ export async function emit(rig: Rig, keys: number) {
     ] as const) {
       if (!bench.engines.includes(engine)) continue;
       await db.sql(`truncate orders, ${table}, tailrace.outbox_keys`);
-      const rate = await rateOf(total, (index) =>
-        plainTransaction(pool, async (client) => {
-          const order = orderOf(index, keys);
-          await client.query('insert into orders values ($1, 1, $2) on conflict (id) do update set n = orders.n + 1', [
-            order.key,
-            order.note,
-          ]);
-          await tell[engine](client, order);
-        }),
-      );
+      const commitAll = () =>
+        rateOf(total, (index) =>
+          plainTransaction(pool, async (client) => {
+            const order = orderOf(index, keys);
+            await client.query(
+              'insert into orders values ($1, 1, $2) on conflict (id) do update set n = orders.n + 1',
+              [order.key, order.note],
+            );
+            await tell[engine](client, order);
+          }),
+        );
+      const rate = await withCpuSplit(rig, `${engine} emit`, total, commitAll);
       if ((await db.sql(`select count(*)::int from ${table}`))[0].count !== total)
         throw new Error('Events are missing.');
       if (run > 0) bench.record(measure, engine, rate);
@@ -76,7 +79,6 @@ export async function plainInbox(rig: Rig, keys: number, total: number) {
     `${countersOf(keys)}; create table inbox (consumer text, id uuid, at timestamptz default now(), primary key (consumer, id))`,
   );
   const orders = Array.from({ length: total }, (_, index) => orderOf(index, keys));
-  const began = performance.now();
   const worker = async (_: unknown, share: number) => {
     for (const { key, n } of orders.filter((order) => order.key % CONNECTIONS === share)) {
       await plainTransaction(pool, async (client) => {
@@ -88,8 +90,11 @@ export async function plainInbox(rig: Rig, keys: number, total: number) {
       });
     }
   };
-  await Promise.all(Array.from({ length: CONNECTIONS }, worker));
-  const rate = total / ((performance.now() - began) / 1000);
+  const rate = await withCpuSplit(rig, 'plain inbox', total, async () => {
+    const began = performance.now();
+    await Promise.all(Array.from({ length: CONNECTIONS }, worker));
+    return total / ((performance.now() - began) / 1000);
+  });
   await checkCounters(db, total);
   await drop();
   return rate;
@@ -105,7 +110,9 @@ async function ourInbox(rig: Rig, keys: number, total: number, batch: number) {
     handled++;
   });
   const running = await consumer.start(to);
-  const rate = await arrivalRate(() => Promise.resolve(handled), total);
+  const rate = await withCpuSplit(rig, `inbox with batch ${batch}`, total, () =>
+    arrivalRate(() => Promise.resolve(handled), total),
+  );
   await running.stop();
   await checkCounters(db, total);
   await drop();
