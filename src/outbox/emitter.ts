@@ -3,9 +3,9 @@ import { TailraceError } from '../change/error.ts';
 import type { Event } from './event.ts';
 import { isStorable, type Draft, type Headers } from './message.ts';
 import { after, type Soon } from './schema.ts';
+import type { Along } from './sql/dialect.ts';
 import { isMissingTable } from './sql/error-code.ts';
 import { notMigrated } from './sql/migrate.ts';
-import type { Statement } from './sql/statement.ts';
 import type { Store } from './sql/store.ts';
 import { traceHeaders } from './tracing.ts';
 
@@ -17,6 +17,13 @@ const MAX_KEY_LENGTH = 255;
 const STATEMENT_BYTES = 2_000_000;
 
 export type Events = Event | readonly Event[];
+
+/** For a transaction that is known to be open. */
+export interface Company {
+  readonly along?: Along | undefined;
+  /** Nothing follows in the transaction, which may commit with these events. */
+  readonly isLast?: boolean;
+}
 
 /** Writes events in the caller's transaction. */
 export class Emitter<Tx> {
@@ -59,8 +66,8 @@ export class Emitter<Tx> {
     if (!this.#store.hasOpen(tx)) await this.#insert(tx, []);
   }
 
-  /** Resolves to the events' ids. A transaction that has written already may send one more write `along`. */
-  async emit(tx: Tx, events: Events, along?: Statement): Promise<string[]> {
+  /** Resolves to the events' ids, or to none if an INSERT that went along found its key taken. */
+  async emit(tx: Tx, events: Events, company: Company = {}): Promise<string[]> {
     this.requireTransaction(tx);
     const headers = { ...traceHeaders(), ...this.inherited(tx) };
     const write = (): Soon<string[]> => {
@@ -69,7 +76,7 @@ export class Emitter<Tx> {
       );
       const waits = drafts.some((draft) => draft instanceof Promise);
       // oxlint-disable-next-line typescript/await-thenable
-      return after(waits ? Promise.all(drafts) : (drafts as Draft[]), (ready) => this.#write(tx, ready, along));
+      return after(waits ? Promise.all(drafts) : (drafts as Draft[]), (ready) => this.#write(tx, ready, company));
     };
     // Calls that overlap keep their order.
     const earlier = this.#underWay.get(tx as object);
@@ -114,22 +121,24 @@ export class Emitter<Tx> {
     });
   }
 
-  async #write(tx: Tx, drafts: Draft[], along: Statement | undefined): Promise<string[]> {
-    if (drafts.length === 0) {
-      if (along) await this.#store.within(tx)(along);
-      return [];
+  async #write(tx: Tx, drafts: Draft[], { along, isLast }: Company): Promise<string[]> {
+    if (drafts.length === 0) return [];
+    const loads = statementLoads(drafts);
+    for (const [at, load] of loads.entries()) {
+      const company = { along: at === 0 ? along : undefined, isLast: isLast && at === loads.length - 1 };
+      if (!(await this.#insert(tx, load, company))) return [];
     }
-    for (const [at, load] of statementLoads(drafts).entries())
-      await this.#insert(tx, load, at === 0 ? along : undefined);
     for (const listener of this.listeners) listener();
     return drafts.map((draft) => draft.id);
   }
 
-  async #insert(tx: Tx, drafts: readonly Draft[], along?: Statement): Promise<void> {
+  async #insert(tx: Tx, drafts: readonly Draft[], { along, isLast }: Company = {}): Promise<boolean> {
     const store = this.#store;
     this.requireTransaction(tx);
     try {
-      if (!(await store.dialect.emit(store.within(tx), store.schema, drafts, along))) throw noTransaction();
+      const emission = await store.dialect.emit(store.within(tx, isLast), store.schema, drafts, along);
+      if (emission === 'no transaction') throw noTransaction();
+      return emission === 'written';
     } catch (error) {
       throw isMissingTable(error) ? notMigrated(store, error) : error;
     }

@@ -115,7 +115,7 @@ export class Outbox<Tx> {
         const isNew = await record(this.#store, run, consumer, storedId(id));
         if (isNew) await this.#emitter.inheriting(tx, {}, () => work(tx));
         return isNew;
-      }),
+      }, true),
     );
   }
 

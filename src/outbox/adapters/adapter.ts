@@ -4,14 +4,19 @@ import type { Statement } from '../sql/statement.ts';
 /** Lets Tailrace use a data layer's transactions, of type `Tx`. */
 export interface Adapter<Tx> {
   readonly dialect: DialectName;
-  /** Runs one statement in `tx`, or else by itself. Resolves to its rows as objects, if it has any. */
-  run(statement: Statement, tx?: Tx): Promise<unknown[]>;
+  /**
+   * Runs one statement in `tx`, or else by itself. Resolves to its rows as objects, if it has any. With `isLast`, the
+   * work of `transaction` ends with it, so COMMIT may go along.
+   */
+  run(statement: Statement, tx?: Tx, isLast?: boolean): Promise<unknown[]>;
   /** Commits if `work` resolves, and rolls back if it throws. With `runsFirst`, `work` begins by awaiting `run`. */
   transaction<Result>(work: (tx: Tx) => Promise<Result>, runsFirst?: boolean): Promise<Result>;
   /** False for what is plainly a pool or a finished transaction. The database has the last word. */
   isTransaction(tx: Tx): boolean;
   /** `transaction` throws if the database answers COMMIT by rolling back. */
   readonly checksCommit?: boolean;
+  /** With `runsFirst`, all the statements that `work` runs before it awaits anything share BEGIN's round trip. */
+  readonly pipelines?: boolean;
 }
 
 /** The statement's text with the marks that the dialect's drivers take. */

@@ -24,7 +24,9 @@ async function postgresPool(url: string): Promise<OwnPool> {
     import('../../clients/postgres.ts'),
   ]);
   const open = (at: string): Pool =>
-    new pg.Pool({ ...connectionConfig(at), max: 5, query_timeout: QUERY_TIMEOUT_MS }).on('error', () => {});
+    new pg.Pool({ ...connectionConfig(at), max: 5, query_timeout: QUERY_TIMEOUT_MS })
+      .on('error', () => {})
+      .on('connect', (client) => client.on('error', () => {}));
   const asked = open(url);
   let plain: Pool | undefined;
   const use = <Result>(work: (pool: Pool) => Promise<Result>): Promise<Result> =>
@@ -82,7 +84,7 @@ function explaining<Tx>(adapter: Adapter<Tx>, explain: (error: unknown) => Error
   const rethrow = (error: unknown): Promise<never> => Promise.reject(explain(error));
   return {
     ...adapter,
-    run: (statement, tx) => adapter.run(statement, tx).catch(rethrow),
-    transaction: (work) => adapter.transaction(work).catch(rethrow),
+    run: (...call) => adapter.run(...call).catch(rethrow),
+    transaction: (work, runsFirst) => adapter.transaction(work, runsFirst).catch(rethrow),
   };
 }

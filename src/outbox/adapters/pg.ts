@@ -1,62 +1,96 @@
 import { swallowedError } from '../sql/error-code.ts';
+import { frequent, raw, type Statement } from '../sql/statement.ts';
 import { textFor, type Adapter } from './adapter.ts';
+import { inOneTrip, type Answer, type PgClient } from './pg-round-trip.ts';
 
-interface Queryable {
-  query(text: string, values?: unknown[]): Promise<{ rows: unknown[]; command: string }>;
-}
+const BEGIN = frequent(raw('BEGIN'));
+const COMMIT = frequent(raw('COMMIT'));
 
-interface PoolClient extends Queryable {
-  escapeLiteral(text: string): string;
+interface PoolClient extends PgClient {
   release(destroy?: boolean): void;
   on(event: 'error', listener: () => void): unknown;
   off(event: 'error', listener: () => void): unknown;
 }
 
 /** The second `connect` is here because TypeScript infers from the last overloads, in step. */
-interface Pool<Client> extends Queryable {
+interface Pool<Client> extends PgClient {
   connect(): Promise<Client>;
   connect(callback: never): void;
 }
 
+/** A transaction that the adapter has opened. */
+interface Progress {
+  /** While its work takes its first steps: what goes with BEGIN. */
+  opening?: { readonly statements: Statement[]; readonly answers: Promise<Answer[]> } | undefined;
+  committed?: boolean;
+}
+
 /** For `pg`. A transaction is a client on which BEGIN has run. */
 export function fromPg<Client extends PoolClient>(pool: Pool<Client>): Adapter<Client> {
-  /** Their BEGIN goes with their first statement, which spares a round trip. */
-  const unbegun = new Set<Client>();
+  const open = new Map<Client, Progress>();
   return {
     dialect: 'postgresql',
     checksCommit: true,
-    async run(statement, tx) {
-      if (tx && unbegun.delete(tx)) {
-        // Only a query with no parameters may hold two statements.
-        const literal = (value: string | null): string => (value === null ? 'NULL' : tx.escapeLiteral(value));
-        const results = await tx.query(
-          `BEGIN; ${statement.text((position) => literal(statement.values[position - 1]!))}`,
-        );
-        return (results as unknown as { rows: unknown[] }[])[1]!.rows;
+    pipelines: true,
+    async run(statement, tx, isLast) {
+      const progress = tx && open.get(tx);
+      if (progress?.opening) {
+        const at = progress.opening.statements.push(statement) - 1;
+        return (await progress.opening.answers)[at]!.rows;
       }
+      if (progress && isLast) {
+        // In a transaction that has failed, the statement fails too, so this COMMIT cannot turn into a rollback.
+        const [answer] = await inOneTrip(tx, [statement, COMMIT]);
+        progress.committed = true;
+        return answer!.rows;
+      }
+      if (tx && statement.frequent) return (await inOneTrip(tx, [statement]))[0]!.rows;
       return (await (tx ?? pool).query(textFor('postgresql', statement), statement.values as unknown[])).rows;
     },
     isTransaction: (tx) => typeof tx.query === 'function' && !('totalCount' in tx),
     async transaction(work, runsFirst) {
-      const client = await pool.connect();
       let lost = false;
       const lose = (): void => void (lost = true);
-      // Without a listener, a connection that dies between two queries ends the process.
-      client.on('error', lose);
+      const client = await borrow(pool, lose);
+      const progress: Progress = {};
+      open.set(client, progress);
       try {
-        if (runsFirst) unbegun.add(client);
-        else await client.query('BEGIN');
+        if (runsFirst) {
+          const statements = [BEGIN];
+          const answers = Promise.resolve().then(() => {
+            progress.opening = undefined;
+            return inOneTrip(client, statements);
+          });
+          answers.catch(() => {});
+          progress.opening = { statements, answers };
+        } else await client.query('BEGIN');
         const result = await work(client);
-        if ((await client.query('COMMIT')).command === 'COMMIT') return result;
+        if (progress.committed || (await client.query('COMMIT')).command === 'COMMIT') return result;
         throw swallowedError();
       } catch (error) {
         await client.query('ROLLBACK').catch(lose);
         throw error;
       } finally {
-        unbegun.delete(client);
+        open.delete(client);
         if (!lost) client.off('error', lose);
         client.release(lost);
       }
     },
   };
+}
+
+/**
+ * An error that nobody listens for ends the process, and the pool stops listening as it lends a client. The server's
+ * last words can be in the very packet that made the client ready, so a promise would hand it over too late.
+ */
+function borrow<Client extends PoolClient>(pool: Pool<Client>, onError: () => void): Promise<Client> {
+  return new Promise((resolve, reject) => {
+    const take = (client: Client): void => {
+      client.on('error', onError);
+      resolve(client);
+    };
+    const callback = (error: Error | undefined, client: Client): void => (error ? reject(error) : take(client));
+    // A wrapper around a pool may know only promises.
+    (pool.connect(callback as never) as Promise<Client> | undefined)?.then(take, reject);
+  });
 }

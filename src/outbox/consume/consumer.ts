@@ -4,12 +4,13 @@ import type { Running } from '../background.ts';
 import { milliseconds, type Duration } from '../duration.ts';
 import type { Emitter, Events } from '../emitter.ts';
 import { checkName, type EventType } from '../event.ts';
-import type { Headers } from '../message.ts';
+import type { Headers, Message } from '../message.ts';
 import type { CommandType } from '../sagas/command.ts';
 import { Orchestrator, type Hooks } from '../sagas/orchestrator.ts';
 import { participate } from '../sagas/participant.ts';
 import type { Saga } from '../sagas/saga.ts';
 import { REPLY_TYPE, replyAggregateOf } from '../sagas/wire.ts';
+import { after } from '../schema.ts';
 import type { Store } from '../sql/store.ts';
 import type { Subscription } from './dispatcher.ts';
 import type { KafkaConsumerOptions } from '../kafka/kafka-consumer.ts';
@@ -75,20 +76,19 @@ export class Consumer<Tx> {
   }
 
   on<Data>(event: EventType<never, Data>, handler: Handler<Data, Tx>): this {
-    return this.#add(event, this.#workOf(event, handler));
+    return this.#add(event, { open: (message, tx) => () => this.#call(event, handler, message, tx) });
   }
 
   /** Takes part in sagas. What the handler returns is the reply; it throws a `Refusal` to say no. */
   answer<Data, Answer>(command: CommandType<never, Data, Answer>, handler: Handler<Data, Tx, NoInfer<Answer>>): this {
-    return this.#add(command, participate(this.subscription, command, this.#workOf(command, handler)));
+    const handle = (message: Message, tx: Tx): Promise<unknown> => this.#call(command, handler, message, tx);
+    return this.#add(command, participate(this.subscription, command, handle));
   }
 
   /** Drives the sagas of this kind that were started in this database: it takes their replies and fires their timers. */
   orchestrate<State>(saga: Saga<never, State>, hooks: Hooks<State, Tx> = {}): this {
     const orchestrator = new Orchestrator(this.subscription, saga, hooks);
-    this.#add({ aggregate: replyAggregateOf(saga.name), type: REPLY_TYPE }, (message, tx) =>
-      orchestrator.onReply(message, tx),
-    );
+    this.#add({ aggregate: replyAggregateOf(saga.name), type: REPLY_TYPE }, orchestrator);
     this.#timers.push(() => orchestrator.runTimers());
     return this;
   }
@@ -109,21 +109,22 @@ export class Consumer<Tx> {
     return this;
   }
 
-  #workOf<Data>(event: EventType<never, Data>, handler: Handler<Data, Tx>): Work<Tx> {
-    return async ({ id, key, headers, payload }, tx) => {
-      const emit = (events: Events): Promise<string[]> => this.subscription.emitter.emit(tx, events);
-      return handler(await event.decode(payload), {
-        tx,
-        emit,
-        id,
-        key,
-        headers,
-        correlationId: headers.correlation_id ?? id,
-      });
-    };
+  async #call<Data>(
+    event: EventType<never, Data>,
+    handler: Handler<Data, Tx>,
+    message: Message,
+    tx: Tx,
+  ): Promise<unknown> {
+    const { id, key, headers, payload } = message;
+    const emit = (events: Events): Promise<string[]> => this.subscription.emitter.emit(tx, events);
+    const context = { tx, emit, id, key, headers, correlationId: headers.correlation_id ?? id };
+    return await after(event.decode(payload), (data) => handler(data, context));
   }
 }
 
-function refuseUntyped(): never {
-  throw new TailraceError('rejected', 'The message has no "type" header, so no handler can be chosen for it.');
-}
+const refuseUntyped: Work<unknown> = {
+  open: () => () =>
+    Promise.reject(
+      new TailraceError('rejected', 'The message has no "type" header, so no handler can be chosen for it.'),
+    ),
+};

@@ -1,8 +1,9 @@
 import { explain, hasCode } from '../../change/error.ts';
 import { repeat } from '../background.ts';
 import type { Emitter } from '../emitter.ts';
-import { keyHashOf, storable, type Message } from '../message.ts';
-import type { Soon } from '../schema.ts';
+import { digest, keyHashOf, storable, type Message } from '../message.ts';
+import { after, type Soon } from '../schema.ts';
+import type { Verdict } from '../sql/admission.ts';
 import { sql, type Run } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 import { inTraceOf } from '../tracing.ts';
@@ -11,7 +12,7 @@ import { inboxIdOf, pruneInbox, record } from './inbox.ts';
 import { KeyQueue } from './key-queue.ts';
 import { limit, type Limiter } from './limit.ts';
 import { Retrier, type Letter, type RetryPolicy } from './retrier.ts';
-import { diagnose, rerunFleeting, type Work } from './work.ts';
+import { diagnose, Instead, rerunFleeting, type Work } from './work.ts';
 
 const DUE_CHECK_MS = 500;
 const INBOX_RETENTION_MS = 7 * 86_400_000;
@@ -29,9 +30,11 @@ export interface Subscription<Tx = unknown> extends Omit<RetryPolicy, 'beforePar
   readonly timers: readonly (() => Promise<boolean>)[];
 }
 
-interface Delivery {
+interface Delivery<Tx> {
   readonly message: Message;
+  readonly work: Work<Tx>;
   readonly id: string;
+  /** Names the line of dead letters that it would wait in. */
   readonly keyHash: string;
   /** It goes to the retrier untried, where each start is counted. */
   readonly suspect: boolean;
@@ -42,7 +45,7 @@ interface Delivery {
 /** Takes one consumer's events from any transport to its handlers: once each, and each key in order. */
 export class Dispatcher<Tx = unknown> {
   readonly #subscription: Subscription<Tx>;
-  readonly #queue: KeyQueue<Delivery>;
+  readonly #queue: KeyQueue<Delivery<Tx>>;
   readonly #retrier: Retrier;
   /** Shared by deliveries and retries, so that together they leave the pool some connections. */
   readonly #limited: Limiter;
@@ -60,15 +63,19 @@ export class Dispatcher<Tx = unknown> {
    * and rejects: what was not resolved must then be delivered again, on a new lane.
    */
   async deliver(messages: readonly Message[], lane: AbortController, suspect = false): Promise<void> {
-    const ours = messages.filter((message) => this.#subscription.workFor(message));
-    let left = ours.length;
-    if (left === 0) return;
     await new Promise<void>((resolve) => {
-      const done = (): void => void (--left === 0 && resolve());
-      const deliveries = ours.map((message) => {
-        return { message, id: inboxIdOf(message), keyHash: keyHashOf(message), suspect, lane, done };
-      });
-      this.#queue.add(deliveries, (delivery) => delivery.keyHash);
+      const deliveries: Delivery<Tx>[] = [];
+      let settled = 0;
+      const done = (): void => void (++settled === deliveries.length && resolve());
+      for (const message of messages) {
+        const work = this.#subscription.workFor(message);
+        if (!work) continue;
+        const id = inboxIdOf(message);
+        const keyHash = work.passable ? digest(id) : keyHashOf(message);
+        deliveries.push({ message, work, id, keyHash, suspect, lane, done });
+      }
+      if (deliveries.length === 0) resolve();
+      this.#queue.add(deliveries, ({ message, work, keyHash }) => (work.passable ? keyHashOf(message) : keyHash));
     });
     lane.signal.throwIfAborted();
   }
@@ -107,7 +114,7 @@ export class Dispatcher<Tx = unknown> {
     await pruneInbox(store, consumer, keepMs + inboxRetentionMs, signal);
   }
 
-  async #settle(deliveries: readonly Delivery[]): Promise<void> {
+  async #settle(deliveries: readonly Delivery<Tx>[]): Promise<void> {
     const live = deliveries.filter(({ lane }) => !lane.signal.aborted);
     const atOnce =
       live.length > 1 &&
@@ -122,7 +129,7 @@ export class Dispatcher<Tx = unknown> {
     for (const { done } of deliveries) done();
   }
 
-  async #settleOne(delivery: Delivery): Promise<void> {
+  async #settleOne(delivery: Delivery<Tx>): Promise<void> {
     const { store, consumer } = this.#subscription;
     const progress = { began: false };
     try {
@@ -139,28 +146,33 @@ export class Dispatcher<Tx = unknown> {
     }
   }
 
-  #commit(deliveries: readonly Delivery[], instead?: Work<Tx>, progress = { began: false }): Promise<void> {
+  #commit(deliveries: readonly Delivery<Tx>[], instead?: Work<Tx>, progress = { began: false }): Promise<void> {
     const { store, consumer } = this.#subscription;
     return this.#transaction(async (tx, run) => {
-      const admissions = deliveries.map(({ id, keyHash }) => ({ id, keyHash }));
-      const verdicts = await store.dialect.admit(run, store.schema, consumer, admissions);
-      for (const [at, { message, keyHash, suspect }] of deliveries.entries()) {
+      const admitting = store.dialect.admit(run, store.schema, consumer, deliveries);
+      const opensEarly = store.adapter.pipelines && deliveries.length === 1 && !instead && !deliveries[0]!.suspect;
+      const replacement = opensEarly ? await openBeside(admitting, deliveries[0]!, tx) : instead;
+      const verdicts = await admitting;
+      for (const [at, { message, work, keyHash, suspect }] of deliveries.entries()) {
         if (verdicts[at] === 'repeat') continue;
         if (verdicts[at] === 'held' || suspect) {
           await hold(store, run, consumer, { message, keyHash, attempts: 0, error: null, retryInMs: 0 });
         } else {
           progress.began = true;
-          await this.#handle(message, tx, instead);
+          await this.#handle(message, tx, replacement ?? work, at === deliveries.length - 1);
         }
       }
     });
   }
 
-  #retry(letter: Letter): Promise<void> {
+  #retry({ message, ...letter }: Letter): Promise<void> {
+    const { consumer } = this.#subscription;
     return rerunFleeting<Tx>((instead) =>
       this.#transaction(async (tx, run) => {
         if (!(await letter.lock(run))) return;
-        await this.#handle(letter.message, tx, instead);
+        const work = instead ?? this.#subscription.workFor(message);
+        if (!work) throw new Error(`Consumer ${consumer} has no handler for ${message.type} events.`);
+        await this.#handle(message, tx, work, false);
         await letter.remove(run);
       }),
     );
@@ -175,14 +187,23 @@ export class Dispatcher<Tx = unknown> {
     );
   }
 
-  #handle(message: Message, tx: Tx, instead: Work<Tx> | undefined): Soon<unknown> {
-    const { emitter, consumer } = this.#subscription;
-    const work = instead ?? this.#subscription.workFor(message);
-    if (!work) throw new Error(`Consumer ${consumer} has no handler for ${message.type} events.`);
+  #handle(message: Message, tx: Tx, work: Work<Tx>, isLast: boolean): Promise<unknown> {
     const lineage = {
       correlation_id: storable(message.headers.correlation_id ?? message.id, 255),
       causation_id: storable(message.id, 255),
     };
-    return inTraceOf(message.headers, () => emitter.inheriting(tx, lineage, () => work(message, tx)));
+    const perform = (): Soon<unknown> => after(work.open(message, tx), (act) => act(isLast));
+    return inTraceOf(message.headers, () => this.#subscription.emitter.inheriting(tx, lineage, perform));
   }
+}
+
+/** Takes the work's locks in the inbox's round trip. Unless the event is new and all goes well, it starts over in turn. */
+function openBeside<Tx>(admitting: Promise<Verdict[]>, { message, work }: Delivery<Tx>, tx: Tx): Soon<Work<Tx>> {
+  const opening = work.open(message, tx);
+  if (!(opening instanceof Promise)) return { open: () => opening };
+  return Promise.allSettled([admitting, opening]).then(([admitted, opened]) => {
+    if (admitted.status === 'rejected' || admitted.value[0] !== 'new' || opened.status === 'rejected')
+      throw new Instead(work);
+    return { open: () => opened.value };
+  });
 }

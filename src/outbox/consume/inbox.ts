@@ -1,6 +1,6 @@
 import { UUID } from '../emitter.ts';
 import { digest, keyHashOf, type Message } from '../message.ts';
-import { sql, type Run } from '../sql/statement.ts';
+import { frequent, sql, type Run } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 
 const PRUNE_ROWS = 5000;
@@ -17,7 +17,10 @@ export function storedId(id: string): string {
 
 /** Resolves to false if the id is there already. If another transaction is recording it, waits to see whether it commits. */
 export function record({ dialect, schema }: Store, run: Run, consumer: string, id: string): Promise<boolean> {
-  return dialect.insertNew(run, sql`INSERT INTO ${schema}.inbox (consumer, event_id) VALUES (${consumer}, ${id})`);
+  return dialect.insertNew(
+    run,
+    frequent(sql`INSERT INTO ${schema}.inbox (consumer, event_id) VALUES (${consumer}, ${id})`),
+  );
 }
 
 export async function pruneInbox(store: Store, consumer: string, ageMs: number, signal?: AbortSignal): Promise<void> {

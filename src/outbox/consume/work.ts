@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, messageOf } from '../../change/error.ts';
 import type { Message } from '../message.ts';
+import type { Soon } from '../schema.ts';
 import { hasDriverCode, isFleeting, swallowedError } from '../sql/error-code.ts';
 import { sql, type Run } from '../sql/statement.ts';
 
@@ -10,7 +11,15 @@ const ABORTED = /^25P02$/;
 const TOO_SLOW = /^P2028$/;
 
 /** What an event does in a transaction. */
-export type Work<Tx> = (message: Message, tx: Tx) => Promise<unknown>;
+export interface Work<Tx> {
+  /** Takes the locks that it needs, if any, and gives the rest. It runs no user's code, and may be rolled back. */
+  open(message: Message, tx: Tx): Soon<Act>;
+  /** If such an event fails, the later ones of its key need not wait for it. */
+  readonly passable?: boolean;
+}
+
+/** `isLast`: nothing follows it in the transaction. */
+export type Act = (isLast: boolean) => Promise<unknown>;
 
 /** Thrown by work that is to be rolled back, and replaced by other work in a new transaction. */
 export class Instead<Tx> extends Error {

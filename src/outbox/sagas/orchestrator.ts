@@ -1,9 +1,9 @@
 import { explain, hasCode, TailraceError } from '../../change/error.ts';
 import type { Context } from '../consume/consumer.ts';
 import type { Subscription } from '../consume/dispatcher.ts';
-import { rerunFleeting } from '../consume/work.ts';
+import { rerunFleeting, type Act, type Work } from '../consume/work.ts';
 import type { Message } from '../message.ts';
-import { raw, sql, type Statement } from '../sql/statement.ts';
+import { frequent, raw, sql, type Statement } from '../sql/statement.ts';
 import type { Saga } from './saga.ts';
 import { UNFINISHED } from './sagas.ts';
 import type { Failure, SagaState } from './state.ts';
@@ -25,7 +25,9 @@ export interface Hooks<State, Tx> {
 }
 
 /** Applies replies and timers to stored sagas, each under its saga's row lock. */
-export class Orchestrator<Tx> {
+export class Orchestrator<Tx> implements Work<Tx> {
+  /** A reply names its step and attempt, so replies may come in any order, and one that fails need hold up no other. */
+  readonly passable = true;
   readonly #subscription: Subscription<Tx>;
   readonly #saga: Saga;
   readonly #hooks: Hooks<never, Tx>;
@@ -38,13 +40,14 @@ export class Orchestrator<Tx> {
     this.#table = sql`${subscription.store.schema}.sagas`;
   }
 
-  async onReply({ payload }: Message, tx: Tx): Promise<void> {
+  async open({ payload }: Message, tx: Tx): Promise<Act> {
     const reply = JSON.parse(String(payload)) as Reply;
     if (typeof reply?.saga?.id !== 'string' || !/^(done|refused|busy)$/.test(reply.outcome)) {
       throw new TailraceError('rejected', 'A reply needs "saga", as in its command\'s header, and "outcome".');
     }
     const outcome = reply.outcome === 'done' ? reply : { ...reply, reason: reply.reason || 'refused' };
-    await this.#turn(tx, reply.saga.id, raw('FOR UPDATE'), (turn) => turn.reply(outcome));
+    const kept = await this.#lock(tx, reply.saga.id, raw('FOR UPDATE'));
+    return async (isLast) => kept && this.#turn(tx, kept, (turn) => turn.reply(outcome), isLast);
   }
 
   /** Resolves to whether any was due. */
@@ -57,8 +60,11 @@ export class Orchestrator<Tx> {
       ORDER BY wake_at LIMIT ${TIMERS_A_ROUND}`);
     let found = false;
     for (const { id } of due) {
-      const wake = (tx: Tx): Promise<boolean> =>
-        this.#turn(tx, id, sql`AND ${isDue} FOR UPDATE SKIP LOCKED`, (turn) => turn.wake());
+      const wake = async (tx: Tx): Promise<boolean> => {
+        const kept = await this.#lock(tx, id, sql`AND ${isDue} FOR UPDATE SKIP LOCKED`);
+        if (kept) await this.#turn(tx, kept, (turn) => turn.wake(), true);
+        return kept !== undefined;
+      };
       try {
         found =
           (await rerunFleeting(() => store.transaction((tx) => emitter.inheriting(tx, {}, () => wake(tx))))) || found;
@@ -77,39 +83,43 @@ export class Orchestrator<Tx> {
     return sql`name = ${this.#saga.name} AND id = ${id}`;
   }
 
-  /** Resolves to false if there is no such saga to lock. */
-  async #turn(tx: Tx, id: string, lock: Statement, play: (turn: Turn) => Promise<void>): Promise<boolean> {
+  /** Resolves to the stored state, if there is such a saga to lock. */
+  async #lock(tx: Tx, id: string, lock: Statement): Promise<string | undefined> {
+    const { store } = this.#subscription;
+    const select = sql`SELECT ${store.dialect.text(sql`state`)} AS kept FROM ${this.#table} WHERE ${this.#row(id)} ${lock}`;
+    return (await store.within(tx)<{ kept: string }>(frequent(select)))[0]?.kept;
+  }
+
+  async #turn(tx: Tx, kept: string, play: (turn: Turn) => Promise<void>, isLast: boolean): Promise<void> {
     const { store, emitter, log } = this.#subscription;
-    const { dialect } = store;
-    const run = store.within(tx);
-    const [row] = await run(
-      sql`SELECT ${dialect.text(sql`state`)} AS kept FROM ${this.#table} WHERE ${this.#row(id)} ${lock}`,
-    );
-    if (!row) return false;
-    const turn = new Turn(this.#saga, JSON.parse(row.kept!) as SagaState, new Date());
-    const { state } = turn;
+    const turn = new Turn(this.#saga, JSON.parse(kept) as SagaState, new Date());
+    const { state, commands } = turn;
     const before = state.status;
     await play(turn);
+    const { wakeInMs } = turn;
     const json = JSON.stringify(state);
-    if (json === row.kept && turn.wakeInMs === undefined) return true;
+    if (json === kept && wakeInMs === undefined) return;
+    if (state.status !== before) await this.#runHook(tx, turn);
 
     const wakeAt =
-      turn.wakeInMs === undefined ? raw('wake_at') : turn.wakeInMs === null ? raw('NULL') : dialect.now(turn.wakeInMs);
-    const save = sql`UPDATE ${this.#table} SET status = ${state.status}, state = ${json}, wake_at = ${wakeAt} WHERE ${this.#row(id)}`;
-    await emitter.emit(tx, turn.commands.map(eventOf), save);
+      wakeInMs === undefined ? raw('wake_at') : wakeInMs === null ? raw('NULL') : store.dialect.now(wakeInMs);
+    const update = sql`UPDATE ${this.#table} SET status = ${state.status}, state = ${json}, wake_at = ${wakeAt} WHERE ${this.#row(state.id)}`;
+    if (commands.length > 0) await emitter.emit(tx, commands.map(eventOf), { along: { update }, isLast });
+    else await store.within(tx, isLast)(frequent(update));
 
     const last = state.history.at(-1)!;
-    const fields = { saga: this.#saga.name, id, step: last.step };
+    const fields = { saga: this.#saga.name, id: state.id, step: last.step };
     if (last.what === 'stuck') log.error(fields, `A saga is stuck: see "tailrace sagas". ${last.detail}`);
     if (last.what === 'done too late') log.error(fields, 'A step that has no undo took effect after its timeout.');
-    if (state.status === before) return true;
-    const { correlationId } = state;
+  }
+
+  #runHook(tx: Tx, turn: Turn): Promise<unknown> {
+    const { emitter } = this.#subscription;
+    const { status, failure, correlationId } = turn.state;
     const context: HookContext<Tx> = { tx, correlationId, emit: (events) => emitter.emit(tx, events) };
-    await emitter.inheriting(tx, { ...emitter.inherited(tx), correlation_id: correlationId }, () => {
-      if (state.status === 'compensated')
-        return this.#hooks.compensated?.(turn.view, { ...context, failure: state.failure! });
-      return state.status === 'completed' ? this.#hooks.completed?.(turn.view, context) : undefined;
+    return emitter.inheriting(tx, { ...emitter.inherited(tx), correlation_id: correlationId }, () => {
+      if (status === 'compensated') return this.#hooks.compensated?.(turn.view, { ...context, failure: failure! });
+      return status === 'completed' ? this.#hooks.completed?.(turn.view, context) : undefined;
     });
-    return true;
   }
 }

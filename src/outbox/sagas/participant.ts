@@ -1,9 +1,9 @@
 import { TailraceError } from '../../change/error.ts';
 import type { Subscription } from '../consume/dispatcher.ts';
-import { Instead, type Work } from '../consume/work.ts';
+import { Instead, type Act, type Work } from '../consume/work.ts';
 import { digest, type Message } from '../message.ts';
 import { toJson } from '../schema.ts';
-import { sql, type Statement } from '../sql/statement.ts';
+import { frequent, sql } from '../sql/statement.ts';
 import { Refusal, type CommandType } from './command.ts';
 import { replyEvent, type Outcome, type Route } from './wire.ts';
 
@@ -14,11 +14,18 @@ interface Note {
   readonly reply: string | null;
 }
 
+const DONE: Note = { state: 'done', reply: null };
+const UNDONE: Note = { state: 'undone', reply: null };
+
 /**
  * Wraps a command's handler so that it replies, and runs once for each step however often the saga sends it. A
  * compensation that comes first leaves a tombstone, and then neither it nor its command runs.
  */
-export function participate<Tx>(subscription: Subscription<Tx>, command: CommandType, handle: Work<Tx>): Work<Tx> {
+export function participate<Tx>(
+  subscription: Subscription<Tx>,
+  command: CommandType,
+  handle: (message: Message, tx: Tx) => Promise<unknown>,
+): Work<Tx> {
   const { store, emitter } = subscription;
   const { dialect } = store;
   const table = sql`${store.schema}.saga_steps`;
@@ -28,44 +35,56 @@ export function participate<Tx>(subscription: Subscription<Tx>, command: Command
     const run = store.within(tx);
     const token = tokenOf(route);
     const insert = sql`INSERT INTO ${table} (token, status, reply) VALUES (${token}, ${state}, ${reply})`;
-    if (await dialect.insertNew(run, insert)) return undefined;
+    if (await dialect.insertNew(run, frequent(insert))) return undefined;
     const columns = sql`status AS state, ${dialect.text(sql`reply`)} AS reply`;
     return (await run<Note>(sql`SELECT ${columns} FROM ${table} WHERE token = ${token} FOR UPDATE`))[0]!;
   };
-  const rewrite = (route: Route, { state, reply }: Note): Statement =>
-    sql`UPDATE ${table} SET status = ${state}, reply = ${reply} WHERE token = ${tokenOf(route)}`;
 
-  const perform = async (message: Message, tx: Tx, route: Route): Promise<unknown> => {
-    const earlier = await claim(tx, route, { state: 'done', reply: null });
-    if (earlier) return emitter.emit(tx, replyEvent(route, outcomeOf(earlier)));
-    const answer = await handle(message, tx);
-    if (!command.reply) return emitter.emit(tx, replyEvent(route, { outcome: 'done' }));
-    const note: Note = { state: 'done', reply: (await toJson(command.reply, answer, `reply to ${command.type}`)).json };
-    return emitter.emit(tx, replyEvent(route, outcomeOf(note)), rewrite(route, note));
+  /** Replies, and with `note` rewrites the step's. */
+  const reply = (tx: Tx, route: Route, outcome: Outcome, isLast: boolean, note?: Note): Promise<unknown> => {
+    const along = note && {
+      update: sql`UPDATE ${table} SET status = ${note.state}, reply = ${note.reply} WHERE token = ${tokenOf(route)}`,
+    };
+    return emitter.emit(tx, replyEvent(route, outcome), { along, isLast });
   };
 
-  const compensate = async (message: Message, tx: Tx, route: Route): Promise<unknown> => {
-    const note: Note = { state: 'undone', reply: null };
-    const earlier = await claim(tx, route, note);
-    // If someone else handles the command, we cannot know that it did not run.
-    if (earlier ? earlier.state === 'done' : !subscription.workFor(route.undoes!)) await handle(message, tx);
-    return emitter.emit(tx, replyEvent(route, { outcome: 'done' }), earlier && rewrite(route, note));
+  const refusing = (route: Route, { message: reason, retry }: Refusal): Work<Tx> => ({
+    open: (_, tx) => async (isLast) => {
+      if (retry || route.undoes) return reply(tx, route, { outcome: 'busy', reason }, isLast);
+      const note: Note = { state: 'refused', reply: JSON.stringify(reason) };
+      return reply(tx, route, outcomeOf((await claim(tx, route, note)) ?? note), isLast);
+    },
+  });
+
+  const openStep = async (message: Message, tx: Tx, header: string): Promise<Act> => {
+    const route = routeOf(header);
+    const earlier = await claim(tx, route, route.undoes ? UNDONE : DONE);
+    const attempt = (): Promise<unknown> =>
+      handle(message, tx).catch((error: unknown) => {
+        throw error instanceof Refusal ? new Instead(refusing(route, error)) : error;
+      });
+
+    const perform: Act = async (isLast) => {
+      if (earlier) return reply(tx, route, outcomeOf(earlier), isLast);
+      const answer = await attempt();
+      if (!command.reply) return reply(tx, route, { outcome: 'done' }, isLast);
+      const note: Note = {
+        state: 'done',
+        reply: (await toJson(command.reply, answer, `reply to ${command.type}`)).json,
+      };
+      return reply(tx, route, outcomeOf(note), isLast, note);
+    };
+    const compensate: Act = async (isLast) => {
+      // If someone else handles the command, we cannot know that it did not run.
+      if (earlier ? earlier.state === 'done' : !subscription.workFor(route.undoes!)) await attempt();
+      return reply(tx, route, { outcome: 'done' }, isLast, earlier && UNDONE);
+    };
+    return route.undoes ? compensate : perform;
   };
 
-  const refuse = async (tx: Tx, route: Route, { message: reason, retry }: Refusal): Promise<unknown> => {
-    if (retry || route.undoes) return emitter.emit(tx, replyEvent(route, { outcome: 'busy', reason }));
-    const note: Note = { state: 'refused', reply: JSON.stringify(reason) };
-    return emitter.emit(tx, replyEvent(route, outcomeOf((await claim(tx, route, note)) ?? note)));
-  };
-
-  return async (message, tx) => {
-    if (message.headers.saga === undefined) return handle(message, tx);
-    const route = routeOf(message.headers.saga);
-    try {
-      return await (route.undoes ? compensate : perform)(message, tx, route);
-    } catch (error) {
-      throw error instanceof Refusal ? new Instead<Tx>((_, fresh) => refuse(fresh, route, error)) : error;
-    }
+  return {
+    open: (message, tx) =>
+      message.headers.saga === undefined ? () => handle(message, tx) : openStep(message, tx, message.headers.saga),
   };
 }
 

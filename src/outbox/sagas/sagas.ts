@@ -37,7 +37,6 @@ export async function startSaga<Tx>(
   input: unknown,
 ): Promise<boolean> {
   const { dialect, schema } = store;
-  const run = store.within(tx);
   emitter.requireTransaction(tx);
   const { state, commands, wakeInMs } = await Turn.start(
     saga,
@@ -46,21 +45,11 @@ export async function startSaga<Tx>(
     emitter.inherited(tx)?.correlation_id,
   );
   await emitter.proveTransaction(tx);
-  const isNew = await dialect.insertNew(
-    run,
-    sql`
+  const insert = sql`
     INSERT INTO ${schema}.sagas (name, id, status, state, wake_at)
-    VALUES (${saga.name}, ${state.id}, ${state.status}, ${JSON.stringify(state)}, ${wakeInMs === null ? raw('NULL') : dialect.now(wakeInMs)})`,
-  );
-  if (!isNew) return false;
-  try {
-    await emitter.emit(tx, commands.map(eventOf));
-  } catch (error) {
-    // The caller may go on and commit, and a saga without its command would wait in vain.
-    await run(sql`DELETE FROM ${schema}.sagas WHERE name = ${saga.name} AND id = ${state.id}`).catch(() => {});
-    throw error;
-  }
-  return true;
+    VALUES (${saga.name}, ${state.id}, ${state.status}, ${JSON.stringify(state)}, ${wakeInMs === null ? raw('NULL') : dialect.now(wakeInMs)})`;
+  const undo = sql`DELETE FROM ${schema}.sagas WHERE name = ${saga.name} AND id = ${state.id}`;
+  return (await emitter.emit(tx, commands.map(eventOf), { along: { insert, undo } })).length > 0;
 }
 
 /** The stored sagas. It needs none of their definitions. */

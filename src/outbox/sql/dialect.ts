@@ -15,6 +15,8 @@ export interface CatalogColumn {
   readonly counts: boolean;
   /** Its sequence, if that gives each session or process a block of numbers, which then tell no order. */
   readonly blocksFrom?: string | undefined;
+  /** An INSERT cannot bring its own number, so each is drawn by the transaction that writes its row. */
+  readonly generated?: boolean;
 }
 
 /** All that differs between the databases. `schema` is always the quoted name of our own. */
@@ -67,13 +69,18 @@ export interface Dialect {
   /** Selects `writers`: the transactions that may hold numbers of a column that are not yet visible. */
   writers?(table: string, column: string): Statement;
 
-  /** Locks the keys and inserts the events. Resolves to false, with nothing written, outside a transaction. */
-  emit(run: Run, schema: Statement, events: readonly Draft[], along?: Statement): Promise<boolean>;
+  /** Locks the keys and inserts the events, or else writes nothing. With `along`, in one statement on PostgreSQL. */
+  emit(run: Run, schema: Statement, events: readonly Draft[], along?: Along): Promise<Emission>;
   /** Records events in a consumer's inbox. */
   admit(run: Run, schema: Statement, consumer: string, events: readonly Admission[]): Promise<Verdict[]>;
   /** Fails if an error has ended the transaction. */
   stillOpen(schema: Statement): Statement;
 }
+
+/** A write that goes before events. If the key of an INSERT is taken, they are left out. */
+export type Along = { readonly update: Statement } | { readonly insert: Statement; readonly undo: Statement };
+
+export type Emission = 'written' | 'taken' | 'no transaction';
 
 export interface SomeRows {
   readonly table: Statement;

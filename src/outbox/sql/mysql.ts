@@ -134,12 +134,15 @@ export const mysql: Dialect = {
   insertNew,
 
   async emit(run, schema, events, along) {
-    if (along) await run(along);
+    if (along && 'update' in along) await run(along.update);
+    else if (along && !(await insertNew(run, along.insert))) return 'taken';
     try {
       await run(sql`CALL ${schema}.emit_all(${JSON.stringify(events, (_, value: unknown) => value ?? undefined)})`);
-      return true;
+      return 'written';
     } catch (error) {
-      if (hasDriverCode(error, NO_TRANSACTION)) return false;
+      // Only the statement was rolled back, and the caller may go on and commit.
+      if (along && 'undo' in along) await run(along.undo).catch(() => {});
+      if (hasDriverCode(error, NO_TRANSACTION)) return 'no transaction';
       throw error;
     }
   },

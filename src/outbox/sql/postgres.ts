@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { verdictsOf, type Admission, type Verdict } from './admission.ts';
 import type { CatalogColumn, Dialect } from './dialect.ts';
 import { postgresMigrations } from './postgres-schema.ts';
-import { join, raw, sql, type Run, type Statement, type Value } from './statement.ts';
+import { frequent, join, raw, sql, type Run, type Statement, type Value } from './statement.ts';
 
 /** No user can know it. */
 const NULL_MARK = `\x1e${randomBytes(6).toString('base64url')}`;
@@ -38,6 +38,8 @@ function among(column: CatalogColumn, values: readonly string[]): Statement {
   const value = column.kind === 'bytes' ? sql`decode(value, 'hex')` : sql`value::${raw(column.type)}`;
   return sql`${name} IN (SELECT ${value} FROM json_array_elements_text(${JSON.stringify(values)}::json))`;
 }
+
+const unlessTaken = (insert: Statement): Statement => sql`${insert} ON CONFLICT DO NOTHING RETURNING '' AS inserted`;
 
 function head(table: Statement, assignment: Statement | undefined): Statement {
   return assignment ? sql`UPDATE ${table} SET ${assignment}` : sql`DELETE FROM ${table}`;
@@ -88,22 +90,24 @@ export const postgres: Dialect = {
 
   async columns(run, schema, table) {
     const ofSequence = sql`FROM pg_sequence WHERE seqrelid = pg_get_serial_sequence(c.oid::regclass::text, a.attname)::regclass`;
-    const rows = await run<Record<'name' | 'type' | 'kind' | 'sole' | 'counts' | 'blocks', string>>(sql`
+    const rows = await run<Record<'name' | 'type' | 'kind' | 'sole' | 'counts' | 'blocks' | 'always', string>>(sql`
       SELECT a.attname::text AS name, format_type(a.atttypid, a.atttypmod) AS type,
         CASE WHEN a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN 'integer'
           WHEN a.atttypid = 'bytea'::regtype THEN 'bytes' ELSE 'other' END AS kind,
         EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND conkey = ARRAY[a.attnum])::text AS sole,
         (SELECT seqcache = 1 AND seqincrement = 1 ${ofSequence})::text AS counts,
-        (SELECT seqrelid::regclass::text ${ofSequence} AND (seqcache > 1 OR seqincrement > 1)) AS blocks
+        (SELECT seqrelid::regclass::text ${ofSequence} AND (seqcache > 1 OR seqincrement > 1)) AS blocks,
+        (a.attidentity = 'a')::text AS always
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
       WHERE n.nspname = ${schema} AND c.relname = ${table} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`);
-    return rows.map(({ name, type, kind, sole, counts, blocks }) => ({
+    return rows.map(({ name, type, kind, sole, counts, blocks, always }) => ({
       name,
       type,
       kind: kind as CatalogColumn['kind'],
       primary: sole === 'true',
       counts: counts === 'true',
       blocksFrom: blocks ?? undefined,
+      generated: always === 'true',
     }));
   },
   defaultSchema: () => Promise.resolve('public'),
@@ -120,7 +124,8 @@ export const postgres: Dialect = {
     return Number(row!.count) === limit;
   },
   async insertNew(run, insert) {
-    return (await run(sql`${insert} ON CONFLICT DO NOTHING RETURNING '' AS inserted`)).length > 0;
+    const statement = unlessTaken(insert);
+    return (await run(insert.frequent ? frequent(statement) : statement)).length > 0;
   },
   // Drawing a number locks the sequence until the transaction has ended. A prepared one changes its name, and has no pid.
   writers: (table, column) => sql`(
@@ -133,15 +138,23 @@ export const postgres: Dialect = {
     const call = one
       ? sql`SELECT ${schema}.write_one(${one.id}, ${one.aggregate}, ${one.key}, ${one.type}, ${one.text}, ${one.headers}) AS done`
       : sql`SELECT ${schema}.write_all(${JSON.stringify(events)}::json) AS done`;
-    const statement = along ? sql`WITH along AS (${along}) ${call}` : call;
+    const statement = frequent(
+      !along
+        ? call
+        : 'update' in along
+          ? sql`WITH along AS (${along.update}) ${call}`
+          : sql`WITH along AS (${unlessTaken(along.insert)}) ${call} FROM along`,
+    );
+    const [row] = await run(statement);
+    if (!row) return 'taken';
     // The server tells whether a transaction is open, in two tries at most. A driver's word can be out of date.
-    return (await run(statement))[0]!.done !== null || (await run(statement))[0]!.done !== null;
+    return row.done !== null || (await run(statement))[0]!.done !== null ? 'written' : 'no transaction';
   },
   async admit(run, schema, consumer, events) {
     if (events.length === 1) {
       const [{ id, keyHash }] = events as [Admission];
       const [row] = await run<{ verdict: Verdict }>(
-        sql`SELECT ${schema}.admit(${consumer}, ${id}, ${keyHash}) AS verdict`,
+        frequent(sql`SELECT ${schema}.admit(${consumer}, ${id}, ${keyHash}) AS verdict`),
       );
       return [row!.verdict];
     }

@@ -5,8 +5,11 @@ export class Statement {
   /** One more than there are values. */
   readonly parts: readonly string[];
   readonly values: readonly Value[];
+  /** It runs for each event with the same text, and is worth preparing. */
+  readonly frequent: boolean;
 
-  constructor(parts: readonly string[], values: readonly Value[] = []) {
+  constructor(parts: readonly string[], values: readonly Value[] = [], frequent = false) {
+    this.frequent = frequent;
     this.parts = parts;
     this.values = values;
   }
@@ -37,6 +40,10 @@ export function sql(strings: readonly string[], ...gaps: readonly (Statement | V
   });
   parts.push(open);
   return new Statement(parts, values);
+}
+
+export function frequent({ parts, values }: Statement): Statement {
+  return new Statement(parts, values, true);
 }
 
 /** Trusted text. */

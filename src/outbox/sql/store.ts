@@ -29,15 +29,17 @@ export class Store<Tx = unknown> {
     this.run = this.within(undefined);
   }
 
-  within(tx: Tx | undefined): Run {
+  /** With `isLast`, the one statement that is run ends the work of `transaction`, and may commit it. */
+  within(tx: Tx | undefined, isLast = false): Run {
     const { dialect, adapter } = this;
     const [before, after] = dialect.binding;
-    return async <Row>({ parts, values }: Statement): Promise<Row[]> => {
+    return async <Row>({ parts, values, frequent }: Statement): Promise<Row[]> => {
       const bound = new Statement(
         parts.map((part, at) => (at > 0 ? after : '') + part + (at < values.length ? before : '')),
         values.map((value) => (value === null ? null : dialect.encode(value))),
+        frequent,
       );
-      return dialect.decode(await adapter.run(bound, tx)) as Row[];
+      return dialect.decode(await adapter.run(bound, tx, isLast)) as Row[];
     };
   }
 
