@@ -1,19 +1,21 @@
 import { explain, hasCode, TailraceError } from '../change/error.ts';
 import type { Logger } from '../change/logger.ts';
+import type { Source } from '../change/source.ts';
 import { openPool } from '../outbox/adapters/own-pool.ts';
 import { persist } from '../outbox/background.ts';
 import { DeadLetters } from '../outbox/consume/dead-letters.ts';
-import type { GroupLag } from '../outbox/kafka/options.ts';
-import type { KafkaOptions } from '../outbox/kafka/options.ts';
+import type { GroupLag, KafkaOptions } from '../outbox/kafka/options.ts';
 import type { Options } from '../outbox/options.ts';
+import { arrivalTest, awaitArrival, requireNoneParked, type HasArrived } from '../outbox/relay/arrival.ts';
 import { forgetCheckpoint } from '../outbox/relay/checkpoint.ts';
 import { Leases } from '../outbox/relay/leases.ts';
 import { logContext, openLogSource } from '../outbox/relay/log-source.ts';
 import { tableNameOf } from '../outbox/relay/mapping.ts';
-import { openTable, relayNameOf, type ReadingOptions } from '../outbox/relay/plan.ts';
+import { openTable, type ReadingOptions } from '../outbox/relay/plan.ts';
 import { givesUpOnce, Relay } from '../outbox/relay/relay.ts';
 import { replay, type ReplaySelection } from '../outbox/relay/replay.ts';
 import { Sagas } from '../outbox/sagas/sagas.ts';
+import { DEFAULT_SCHEMA } from '../outbox/sql/schema-name.ts';
 import { isRefusal } from '../outbox/sql/error-code.ts';
 import { installedVersion, migrate, migrationSql, requireMigrated } from '../outbox/sql/migrate.ts';
 import { sql } from '../outbox/sql/statement.ts';
@@ -53,13 +55,19 @@ export class ConfiguredOutbox {
 
   constructor({ outbox, source }: { outbox?: Options | undefined; source?: { url: string } }, log: Logger) {
     // Dead letters and sagas need only a database.
-    this.#options = outbox ?? { relay: 'poll', schema: 'tailrace', topic: '', create_topics: false };
+    this.#options = outbox ?? { relay: 'poll', schema: DEFAULT_SCHEMA, topic: '', create_topics: false };
     this.#url = outbox?.url ?? source?.url ?? '';
     if (!/^(postgres|mysql|mariadb)/.test(this.#url)) {
       throw new TailraceError('config', 'The outbox needs a database.', { remedy: 'Set outbox.url.' });
     }
     this.#log = log;
-    this.#reading = { ...this.#options, url: this.#url, orderBy: outbox?.order_by, batchSize: outbox?.batch_size };
+    this.#reading = {
+      ...this.#options,
+      url: this.#url,
+      orderBy: outbox?.order_by,
+      afterGap: outbox?.after_gap,
+      batchSize: outbox?.batch_size,
+    };
   }
 
   job(once: boolean): Job {
@@ -68,6 +76,25 @@ export class ConfiguredOutbox {
       run: (signal) => this.#run(signal, once),
       retainedBytes: () => this.#use((store) => this.#retainedBytes(store)),
     };
+  }
+
+  /** Resolves once all that is committed now has been sent. It relays nothing itself, and waits out outages. */
+  async wait(signal: AbortSignal): Promise<void> {
+    const log = this.#log;
+    await this.#use(async (store) => {
+      let source: Source | undefined;
+      let hasArrived: HasArrived | undefined;
+      const work = async (): Promise<void> => {
+        if (this.#options.table === undefined && (await installedVersion(store)) === 0) return;
+        const table = await openTable(store, this.#reading);
+        if (this.#options.relay === 'log') source ??= await openLogSource(this.#url, table.mapping, log);
+        await awaitArrival(table, (hasArrived ??= await arrivalTest(table, source)), signal);
+        await requireNoneParked(table);
+      };
+      const giveUp = (error: unknown): boolean => isRefusal(error) || hasCode(error, 'rejected');
+      await persist(work, { signal, log, subject: 'Waiting for the outbox', giveUp }).finally(() => source?.close());
+    });
+    signal.throwIfAborted();
   }
 
   /** Our tables, the rights on them, and what the log relay needs. */
@@ -152,11 +179,7 @@ export class ConfiguredOutbox {
       }
       if (!once) return relay.run(signal, isRefusal);
       await relay.runOnce(signal);
-      const [letter] = await new DeadLetters(store).list({ consumer: relayNameOf(table), limit: 1 });
-      if (!letter) return;
-      throw new TailraceError('rejected', `Event ${letter.event.id} was not delivered. ${letter.error}`, {
-        remedy: 'See "tailrace dead-letters list", then retry or discard it.',
-      });
+      await requireNoneParked(table);
     });
   }
 

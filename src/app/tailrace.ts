@@ -47,9 +47,13 @@ export class Tailrace {
     });
   }
 
-  /** Resolves once all that is committed now has arrived in the sink, or in all of them. Some process must be running it. */
+  /** Resolves once all that is committed now has arrived in the sink, or in all and from the outbox. They must be running. */
   async wait(sink?: string, { signal = never() }: Stoppable = {}): Promise<void> {
-    await this.#each(sink, signal, wait);
+    const { outbox, sinks } = this.config;
+    const waitForOutbox = async (stopping: AbortSignal): Promise<void> => (await this.outbox()).wait(stopping);
+    if (outbox && sink === 'outbox' && !Object.hasOwn(sinks, sink)) return waitForOutbox(signal);
+    const waits = [(stopping: AbortSignal): Promise<unknown> => this.#each(sink, stopping, wait)];
+    await allOrNone(outbox && sink === undefined ? [...waits, waitForOutbox] : waits, signal);
   }
 
   /** Compares a sink with the source, value by value, or all sinks that hold rows. The result is by sink. */
@@ -136,23 +140,17 @@ export class Tailrace {
     await Promise.allSettled(flows.map((flow) => flow.then(closeFlow)));
   }
 
-  /** The first failure ends the other flows' work too. */
   #each<T>(
     sink: string | undefined,
     signal: AbortSignal,
     work: (flow: Flow, signal: AbortSignal) => Promise<T>,
   ): Promise<T[]> {
-    return this.withFlows(sink, async (flows) => {
-      const failed = new AbortController();
-      const stopping = AbortSignal.any([signal, failed.signal]);
-      const calls = flows.map((flow) => work(flow, stopping));
-      try {
-        return await Promise.all(calls);
-      } finally {
-        failed.abort();
-        await Promise.allSettled(calls);
-      }
-    });
+    return this.withFlows(sink, (flows) =>
+      allOrNone(
+        flows.map((flow) => (stopping) => work(flow, stopping)),
+        signal,
+      ),
+    );
   }
 
   #flow(name: string): Promise<Flow> {
@@ -162,6 +160,19 @@ export class Tailrace {
     }
     if (!this.#flows.has(name)) this.#flows.set(name, createFlow(this.config, name, sinks[name]!, this.log));
     return this.#flows.get(name)!;
+  }
+}
+
+/** The first failure ends the other calls too. */
+async function allOrNone<T>(works: ((signal: AbortSignal) => Promise<T>)[], signal: AbortSignal): Promise<T[]> {
+  const failed = new AbortController();
+  const stopping = AbortSignal.any([signal, failed.signal]);
+  const calls = works.map((work) => work(stopping));
+  try {
+    return await Promise.all(calls);
+  } finally {
+    failed.abort();
+    await Promise.allSettled(calls);
   }
 }
 

@@ -8,9 +8,7 @@ const JSON_HELP = 'print the report as JSON';
 const SAGA_STATUSES: SagaStatus[] = ['running', 'compensating', 'stuck', 'completed', 'compensated'];
 
 function withOutbox(command: Command, work: (outbox: ConfiguredOutbox) => Promise<void>): Promise<void> {
-  return withApp(command, async ({ config, log }) =>
-    work(new (await import('../app/outbox.ts')).ConfiguredOutbox(config, log)),
-  );
+  return withApp(command, async (app) => work(await app.outbox()));
 }
 
 export function addOutboxCommands(program: Command): void {

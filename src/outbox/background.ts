@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { explain } from '../change/error.ts';
 import type { Logger } from '../change/logger.ts';
 
-const LONGEST_PAUSE_MS = 5000;
+export const LONGEST_PAUSE_MS = 5000;
 
 /** A relay or a consumer at work. It waits out outages, and logs them. */
 export interface Running extends AsyncDisposable {

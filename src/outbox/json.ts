@@ -2,7 +2,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** Like `JSON.parse`, but a number that would be rounded arrives as a string of its digits. */
 export function parseJson(text: string): unknown {
-  if (!/[\d.]{16}/.test(text)) return JSON.parse(text);
+  if (!/[\d.]{16}|\d[eE][+-]?\d{3}/.test(text)) return JSON.parse(text);
   return JSON.parse(
     text.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' || fits(token) ? token : `"${token}"`)),
   );

@@ -3,6 +3,7 @@ import { connectionOptions, topicOptions } from '../clients/kafka/options.ts';
 import { DURATION, type Duration } from './duration.ts';
 import { DEFAULT_TOPIC, TOPIC_TEMPLATE } from './kafka/options.ts';
 import type { Role } from './relay/mapping.ts';
+import { DEFAULT_SCHEMA, SCHEMA_NAME } from './sql/schema-name.ts';
 
 const duration = z
   .string({ error: 'must be a duration with its unit, such as 250ms, 30s, 5m, 12h or 7d' })
@@ -36,12 +37,18 @@ export const options = z.strictObject({
     .describe('Whether to query the table, or read its inserts from the log.'),
   schema: z
     .string()
-    .regex(/^\w[\w-]{0,62}$/, 'must be 1 to 63 letters, digits, "_" or "-"')
-    .default('tailrace')
+    .regex(SCHEMA_NAME, 'must be 1 to 63 letters, digits, "_" or "-"')
+    .default(DEFAULT_SCHEMA)
     .describe("Where Tailrace's own tables are; on MySQL, a database."),
   table: z.string().min(1).optional().describe("A table of your own, as name or schema.name. By default, Tailrace's."),
   columns: columns.optional().describe("That table's columns, where their names are not the usual ones."),
   order_by: column('For polling a table with no sequence: a column whose order is good enough.'),
+  after_gap: z
+    .enum(['stop', 'drain'])
+    .optional()
+    .describe(
+      'For the log relay on a table of your own, after a lost slot or binlog: stop, the default, or send the rows that are left.',
+    ),
   retention: duration.optional().describe('Keeps published rows for this long, for "outbox replay".'),
   interval: duration.optional().describe('The longest rest between polls. They come sooner when there are events.'),
   batch_size: z.int().min(1).max(100_000).optional().describe('The most rows that one poll takes.'),

@@ -83,6 +83,11 @@ describe.each(ENGINES)('%s', (engine) => {
     });
     expect(await effects()).toEqual([1, 10, 20, 5, 42]);
 
+    const lost = outbox(adapter, { schema: `${db.schema}_gone` });
+    const { message } = (await lost.once('hooks', 'a-secret-id', () => {}).catch((error) => error)) as Error;
+    expect(message).toContain('_gone');
+    for (const form of ['a-secret-id', btoa('a-secret-id')]) expect(message).not.toContain(form);
+
     if (engine !== 'postgres') return;
     // An integer column refuses this, and the handler hides it.
     await expect(box.once('hooks', 'y', (tx) => Promise.resolve(write(tx, 1e12)).catch(() => {}))).rejects.toThrow();

@@ -99,12 +99,15 @@ describe.each(ENGINES)('%s', (engine) => {
     const call = engine === 'postgres' ? 'select' : 'call';
     await db.sql(`begin; ${call} ${db.schema}.emit('order', '7', 'order.placed', '${payload}'); commit`);
     await db.sql(`insert into ${db.schema}.outbox (aggregate_type, aggregate_id, event_type, payload)
-      values ('order', '7', 'order.placed', '{"id": 2}')`);
+      values ('order', '7', 'order.placed', '{"id": 2, "huge": 1e400, "tiny": 1e-400}')`);
     const seen: unknown[] = [];
     await box.drain(
       box.consumer('reader').on(event('order.placed', { schema: z.any(), key: null }), (data) => seen.push(data)),
     );
-    expect(seen).toEqual([{ id: '9007199254740993', price: 0.1, exact: '1.00000000000000000001' }, { id: 2 }]);
+    expect(seen).toEqual([
+      { id: '9007199254740993', price: 0.1, exact: '1.00000000000000000001' },
+      { id: 2, huge: '1e400', tiny: '1e-400' },
+    ]);
   });
 
   test('migrate may run in many processes at once, and until it has, the error says so', async () => {

@@ -181,6 +181,25 @@ test('under an old snapshot, polls do not walk the rows that were sent', async (
   );
 });
 
+test('a row whose number was drawn in an earlier transaction is not overtaken by the later ones of its key', async () => {
+  const { box, db } = await setUp(
+    'postgres',
+    'create table news (id bigserial primary key, aggregate_type text, aggregate_id text, type text, payload text)',
+  );
+  const { kafka, published } = await topics();
+  const row = (key: string, n: number | string) =>
+    `'counter', '${key}', 'counted', json_build_object('key', '${key}', 'n', ${n})`;
+  const early = await db.value(`select nextval('news_id_seq')`);
+  await running(box.relay({ table: 'news', to: kafka, batchSize: 400 }));
+  const send = async (insert: string) => {
+    await db.sql(insert);
+    await eventually(async () => (await db.value('select count(*) from news')) === '0');
+  };
+  await send(`insert into news select nextval('news_id_seq'), ${row('busy', 'n')} from generate_series(1, 3000) n`);
+  await send(`insert into news values (${early}, ${row('late', 1)}), (default, ${row('late', 2)})`);
+  expect((await published()).late).toEqual([1, 2]);
+});
+
 test('an event that the broker will never take is parked with its key, and an outage parks nothing', async () => {
   const { box, db, count, emit, logged } = await setUp('postgres');
   const { kafka, published } = await topics();
@@ -234,25 +253,6 @@ test('a key that another relay has parked is held back by a relay that never saw
   await expect.poll(published).toEqual({ k: [1, 2], other: [2] });
 });
 
-test('after its slot is lost, the log relay says so and sends what it missed from the table', async () => {
-  const { box, db, emit, count, logged } = await setUp('postgres');
-  const { kafka, published } = await topics();
-  const first = await running(box.relay({ relay: 'log', url: db.url, to: kafka }));
-  await eventually(async () => (await count('checkpoints')) === 1);
-  await emit(counted(['k'], 1));
-  await eventually(async () => (await count('outbox')) === 0);
-  await first.stop();
-  await emit(counted(['k'], 2, 2));
-  await eventually(() =>
-    db.sql('select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()'),
-  );
-  await running(box.relay({ relay: 'log', url: db.url, to: kafka }));
-  await emit(counted(['k'], 1, 4));
-  await eventually(async () => (await count('outbox')) === 0);
-  expect(await published()).toEqual({ k: [1, 2, 3, 4] });
-  expect(logged.join()).toContain('sent from the table');
-});
-
 test('emit, two poll relays and the inbox work behind PgBouncer in transaction mode', async () => {
   const { boxAt, db, recorder, effects } = await setUp('postgres');
   const bouncer = await owned(startPgBouncer(db.url));
@@ -267,4 +267,5 @@ test('emit, two poll relays and the inbox work behind PgBouncer in transaction m
     }),
   );
   await expect.poll(effects).toEqual(everyKey(keys, 10));
+  expect(await connect(bouncer.url).pool.query('select from pg_prepared_statements')).toMatchObject({ rowCount: 0 });
 });

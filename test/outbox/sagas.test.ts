@@ -238,6 +238,41 @@ describe.each(ENGINES)('%s', (engine) => {
   });
 });
 
+test('an invalid reply is parked by itself, and the saga still hears its later replies', async () => {
+  const { box, db, start, participants, orchestrator, acts, timeOut } = await agency('postgres');
+  await start();
+  await db.sql(`update tailrace.outbox set aggregate_type = 'saga.trip', event_type = 'saga.reply', headers = null,
+    payload = '{"outcome": "done", "data": {"room": "seven"}, "saga": ' || (headers ->> 'saga') || '}'`);
+  await db.sql(`select tailrace.emit('saga.trip', 't', 'saga.reply', 'not JSON')`);
+  await box.drain(participants, orchestrator());
+  await timeOut();
+  expect(await box.drain(participants, orchestrator())).toMatchObject([
+    { holding: 0, error: expect.stringContaining('Invalid reply to step hotel') },
+    { holding: 0, error: expect.stringContaining('JSON') },
+  ]);
+  expect(await acts()).toEqual(['compensated: timed out']);
+});
+
+test('a command whose commit fails, or that waits behind a parked event, leaves no note and no reply', async () => {
+  const { box, db, start, emit, participants, orchestrator, acts, count } = await agency('postgres');
+  await db.sql(`alter table effects add constraint once unique (k) deferrable initially deferred;
+    insert into effects (k) values ('book')`);
+  await emit(Book({ id: 'held' }));
+  await start('held');
+  await start('failing');
+  const letters = await box.drain(participants, orchestrator());
+  expect(Object.fromEntries(letters.map(({ event, holding }) => [event.key, holding]))).toEqual({
+    failing: 0,
+    held: 1,
+  });
+  expect([await count('saga_steps'), await acts()]).toEqual([0, ['book']]);
+
+  await db.sql('alter table effects drop constraint once; delete from effects');
+  await box.deadLetters.retry();
+  await box.drain(participants, orchestrator());
+  expect((await acts()).map(String).sort().join(' ')).toBe('book book book charge charge completed completed');
+});
+
 test('a saga in flight survives a deploy that adds steps before and after it', async () => {
   const { box, start, participants, orchestrator, acts } = await agency('postgres');
   await start();

@@ -1,12 +1,12 @@
 import { explain, hasCode, TailraceError } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
+import { backoffAfter } from '../duration.ts';
 import { storable, type Message } from '../message.ts';
 import { raw, sql, type Run, type Statement } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 import { MAX_ERROR_LENGTH, messageColumns, messageOfRow, type Hold } from './dead-letters.ts';
 import { limit } from './limit.ts';
 
-const LONGEST_BACKOFF_MS = 600_000;
 /** How long others keep off a letter between the count of its attempt and the attempt itself. */
 const START_GRACE_MS = 1000;
 /** Stands as the error while an attempt runs, and so stays if the attempt never ends. */
@@ -162,6 +162,6 @@ export class Retrier {
   }
 
   #backoff(attempts: number): number {
-    return Math.min(this.#policy.backoffMs * 2 ** (attempts - 1), Math.max(LONGEST_BACKOFF_MS, this.#policy.backoffMs));
+    return backoffAfter(attempts, this.#policy.backoffMs);
   }
 }

@@ -1,4 +1,5 @@
 import { randomInt, randomUUID } from 'node:crypto';
+import { pause } from '../background.ts';
 import { join, sql, type Statement } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 import { SHARDS } from './outbox-table.ts';
@@ -30,8 +31,12 @@ export class Leases {
     this.#owner = `${mode} ${randomUUID()}`;
   }
 
-  async renew(): Promise<void> {
-    await this.#update(sql`expires_at = ${this.#store.dialect.now(LEASE_MS)}`, this.#mine());
+  /** Renews them, and then does `also`, until the signal aborts. */
+  async keep(signal: AbortSignal, also?: () => Promise<unknown>): Promise<void> {
+    for (await pause(RENEW_MS, signal); !signal.aborted; await pause(RENEW_MS, signal)) {
+      await this.#update(sql`expires_at = ${this.#store.dialect.now(LEASE_MS)}`, this.#mine());
+      await also?.();
+    }
   }
 
   /**
@@ -73,9 +78,9 @@ export class Leases {
     return true;
   }
 
-  /** How many are alive. */
-  async relays(): Promise<number> {
-    return (await this.#read()).filter(({ shard, live }) => Number(shard) < 0 && live).length;
+  /** How many are alive, or were in the last `withinMs`. */
+  async relays(withinMs = 0): Promise<number> {
+    return (await this.#read(withinMs)).filter(({ shard, live }) => Number(shard) < 0 && live).length;
   }
 
   /** Lets the others take over at once. If that fails, the leases run out by themselves. */
@@ -104,10 +109,10 @@ export class Leases {
       .filter((shard) => shard >= 0);
   }
 
-  #read(): Promise<Lease[]> {
+  #read(withinMs = 0): Promise<Lease[]> {
     const { dialect, run } = this.#store;
     return run<Lease>(sql`
-      SELECT ${dialect.text(sql`shard`)} AS shard, owner, CASE WHEN expires_at > ${dialect.now()} THEN 'yes' ELSE '' END AS live
+      SELECT ${dialect.text(sql`shard`)} AS shard, owner, CASE WHEN expires_at > ${dialect.now(-withinMs)} THEN 'yes' ELSE '' END AS live
       FROM ${this.#table} lease WHERE outbox = ${this.#outbox} ORDER BY lease.shard`);
   }
 

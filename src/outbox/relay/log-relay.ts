@@ -1,24 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Change } from '../../change/change.ts';
-import { hasCode, messageOf, TailraceError } from '../../change/error.ts';
 import type { Batch, Positions, Reader, Source } from '../../change/source.ts';
-import { pause, together } from '../background.ts';
+import { together } from '../background.ts';
 import { sql } from '../sql/statement.ts';
-import { forgetCheckpoint, readCheckpoint, saveCheckpoint } from './checkpoint.ts';
+import { forgetStart, saveCheckpoint, saveStart } from './checkpoint.ts';
 import { Conveyor } from './conveyor.ts';
-import { Leases, RENEW_MS } from './leases.ts';
+import { Leases } from './leases.ts';
 import { entryReader } from './log-entries.ts';
+import { openLog } from './log-start.ts';
 import type { Entry, OutboxTable } from './outbox-table.ts';
 import type { Plan } from './plan.ts';
 import { drainRows } from './poller.ts';
+import { sendUnlogged } from './unlogged.ts';
 
 const STOP_MS = 5000;
 const SAVE_MS = 1000;
 /** A save is itself in the log, so when idle it would go on for ever. */
 const IDLE_SAVE_MS = 10_000;
 
+/** `rewind`: it has read ahead in the log, and must be called again. */
+type Outcome = 'ended' | 'rewind';
+
 /** Relays until the signal aborts or anything fails; with `once`, until all that is committed now is sent. */
-export async function relayFromLog(plan: Plan, source: Source, outer: AbortSignal, once: boolean): Promise<void> {
+export async function relayFromLog(plan: Plan, source: Source, outer: AbortSignal, once: boolean): Promise<Outcome> {
+  let outcome: Outcome = 'ended';
   const leases = new Leases(plan.table.store, plan.table.name, 'log');
   const takeAll = (): Promise<boolean> => leases.balance(() => Promise.resolve());
   const reading = new AbortController();
@@ -36,7 +41,7 @@ export async function relayFromLog(plan: Plan, source: Source, outer: AbortSigna
       async (signal) => {
         signal.throwIfAborted();
         signal.addEventListener('abort', stopReading);
-        await follow(plan, {
+        outcome = await follow(plan, {
           source,
           reader: locked,
           signal,
@@ -44,17 +49,20 @@ export async function relayFromLog(plan: Plan, source: Source, outer: AbortSigna
           goal: once ? await source.mark() : undefined,
         });
       },
-      async (signal) => {
-        for (await pause(RENEW_MS, signal); !signal.aborted; await pause(RENEW_MS, signal)) {
-          await leases.renew();
-          await takeAll();
-        }
-      },
+      (signal) => leases.keep(signal, takeAll),
     );
+    return outcome;
   } finally {
     await reader?.release(false);
     if (reader) await leases.leave();
   }
+}
+
+interface Tag {
+  readonly commits: readonly Change[];
+  readonly positions: Positions | undefined;
+  /** Somebody may be watching the checkpoint for it. */
+  readonly awaited: boolean;
 }
 
 interface Following {
@@ -65,39 +73,45 @@ interface Following {
   readonly goal: Positions | undefined;
 }
 
-async function follow(plan: Plan, { source, reader, signal, stopReading, goal }: Following): Promise<void> {
+async function follow(plan: Plan, { source, reader, signal, stopReading, goal }: Following): Promise<Outcome> {
   const { table } = plan;
   const database = reader.database!;
-  const { batches, first, resumed } = await openStream(plan, reader);
-  // The table is the truth. What the log may lack is sent from there, and until this mark the log may repeat it.
-  let drainedAt: Positions | undefined;
-  if (!resumed) {
+  const log = await openLog(plan, reader);
+  let { start } = log;
+  if (start && !start.drained) {
+    // The table is the truth. What the log may lack is sent from there.
     await database.awaitVisible();
-    if (await table.isAmbiguous()) throw unknownOrder(table);
-    await drainRows(plan, await table.backlog(), signal);
-    if (signal.aborted) return;
-    drainedAt = await source.mark();
+    if (table.mapping.own) await drainRows(plan, await table.backlog(), signal);
+    else {
+      const hasReadOn = await sendUnlogged(plan, { ...log, source, database }, signal);
+      await saveStart(table, { ...start, drained: true });
+      if (hasReadOn) return 'rewind';
+    }
+    if (signal.aborted) return 'ended';
   }
+  // Until this mark, the log may repeat what was sent from the table.
+  let drainedAt = start && (await source.mark());
 
   let settled: Positions | undefined;
   let savedAt = -Infinity;
-  let sentSinceSave = false;
+  let isWanted = false;
   const save = async (): Promise<void> => {
     if (!settled) return;
     await saveCheckpoint(table, settled);
+    if (start) await forgetStart(table);
     reader.acknowledge(settled);
-    [settled, savedAt, sentSinceSave] = [undefined, performance.now(), false];
+    [start, settled, savedAt, isWanted] = [undefined, undefined, performance.now(), false];
   };
-  const conveyor = new Conveyor<{ commits: readonly Change[]; positions: Positions | undefined }>(plan, signal, {
+  const conveyor = new Conveyor<Tag>(plan, signal, {
     // A commit is in the log before queries see it, and a delete would then miss its rows.
     async before(tags) {
       const changes = tags.flatMap(({ commits }) => commits);
       if (changes.length > 0) await database.awaitVisible(changes);
-      sentSinceSave ||= changes.length > 0;
+      isWanted ||= changes.length > 0 || tags.some(({ awaited }) => awaited);
     },
     async after(tags) {
       settled = tags.at(-1)!.positions;
-      if (performance.now() - savedAt >= (sentSinceSave ? SAVE_MS : IDLE_SAVE_MS)) await save();
+      if (performance.now() - savedAt >= (isWanted ? SAVE_MS : IDLE_SAVE_MS)) await save();
     },
   });
   conveyor.failed.addEventListener('abort', stopReading);
@@ -109,7 +123,11 @@ async function follow(plan: Plan, { source, reader, signal, stopReading, goal }:
 
   const entriesOf = entryReader(table.mapping);
   try {
-    for (let next = first; !next.done && !signal.aborted; next = await batches.next()) {
+    for (
+      let next: IteratorResult<Batch> = { value: log.first };
+      !next.done && !signal.aborted;
+      next = await log.rest.next()
+    ) {
       const batch = next.value;
       let entries = entriesOf(batch.changes);
       if (drainedAt && entries.length > 0) {
@@ -124,42 +142,15 @@ async function follow(plan: Plan, { source, reader, signal, stopReading, goal }:
         await plan.destination.takeOver();
       }
       const commits = batch.changes.filter(({ transaction }, at) => transaction !== batch.changes[at - 1]?.transaction);
-      await conveyor.add(entries, { commits, positions: drainedAt ? undefined : batch.positions }, unbroken);
+      const awaited = batch.marker && !table.mapping.own;
+      await conveyor.add(entries, { commits, positions: drainedAt ? undefined : batch.positions, awaited }, unbroken);
       if (goal && !drainedAt && source.reached(batch.positions, goal)) break;
     }
   } finally {
     await conveyor.finish();
     await save();
   }
-}
-
-async function openStream(
-  { table, log }: Plan,
-  reader: Reader,
-): Promise<{ batches: AsyncIterator<Batch>; first: IteratorResult<Batch>; resumed: boolean }> {
-  const open = async (positions: Positions | undefined): ReturnType<typeof openStream> => {
-    const batches = reader.stream({ positions: positions ?? {}, tables: [] })[Symbol.asyncIterator]();
-    return { batches, first: await batches.next(), resumed: positions !== undefined };
-  };
-  try {
-    return await open(await readCheckpoint(table));
-  } catch (error) {
-    if (!hasCode(error, 'gap')) throw error;
-    const caveat = table.mapping.own ? '' : ' Any whose rows the application has deleted itself are lost.';
-    log.warn({ table: table.name }, `${messageOf(error)} The pending events are sent from the table.${caveat}`);
-    await forgetCheckpoint(table);
-    return open(undefined);
-  }
-}
-
-function unknownOrder({ name, mapping }: OutboxTable): TailraceError {
-  return new TailraceError(
-    'config',
-    `${name} holds events that the log may lack, several to a key, and no column tells their order.`,
-    {
-      remedy: `Delete those that were delivered before, or set "order_by" to a column that gives the order. "order_by: ${mapping.ref.name}" sends them in the order of that key.`,
-    },
-  );
+  return 'ended';
 }
 
 async function withoutSent(table: OutboxTable, entries: Entry[]): Promise<Entry[]> {

@@ -33,7 +33,7 @@ export class OutboxTable {
   /** Rows are read in the order of this column. */
   readonly order: CatalogColumn;
   /** Whether that is the primary key, only for want of a column that tells the order. */
-  readonly #unordered: boolean;
+  readonly unordered: boolean;
   readonly #retentionMs: number | undefined;
   /** How many rows fitted in memory at the size last seen. */
   #fitting = Infinity;
@@ -51,7 +51,7 @@ export class OutboxTable {
     this.pending = mapping.publishedAt ? sql`${this.column(mapping.publishedAt)} IS NULL` : raw('true');
     const order = options.order ?? mapping.sequence ?? mapping.createdAt;
     this.order = order ?? mapping.ref;
-    this.#unordered = !order;
+    this.unordered = !order;
     this.#retentionMs = options.retentionMs;
   }
 
@@ -112,6 +112,19 @@ export class OutboxTable {
     return { entries, full: entries.length === rows };
   }
 
+  /** All the rows that match, in order; first those that have no place in it. */
+  async *pages(where: Statement, limit: number): AsyncGenerator<readonly Entry[]> {
+    const { ref } = this.mapping;
+    for (const isPlaced of this.order === ref ? [true] : [false, true]) {
+      const scope = sql`${where} AND ${this.column(this.order)} IS ${raw(isPlaced ? 'NOT NULL' : 'NULL')}`;
+      for (let rest: Statement | undefined = raw('true'); rest;) {
+        const { entries, full }: Page = await this.read(sql`${scope} AND ${rest}`, limit);
+        if (entries.length > 0) yield entries;
+        rest = full ? this.#after(entries.at(-1)!, isPlaced && this.order !== ref) : undefined;
+      }
+    }
+  }
+
   /** The broker has these rows. */
   async settle(refs: readonly string[]): Promise<void> {
     if (refs.length === 0) return;
@@ -163,25 +176,8 @@ export class OutboxTable {
     return sql`${this.column(this.order)} ${raw(comparison)} ${this.store.dialect.value(this.order, place)}`;
   }
 
-  /** Matches the rows that `read` gives after this one. */
-  after({ place, ref }: Page['entries'][number]): Statement {
-    if (this.order === this.mapping.ref) return this.placed('>', place);
-    const later = sql`${this.column(this.mapping.ref)} > ${this.store.dialect.value(this.mapping.ref, ref)}`;
-    return sql`(${this.placed('>', place)} OR ${this.placed('=', place)} AND ${later})`;
-  }
-
   async has(where: Statement): Promise<boolean> {
     return (await this.store.run(sql`SELECT '' AS one FROM ${this.table} WHERE ${where} LIMIT 1`)).length > 0;
-  }
-
-  /** Whether some key has several pending rows, and nothing tells which came first. */
-  async isAmbiguous(): Promise<boolean> {
-    if (!this.#unordered) return false;
-    const key = this.column(this.mapping.key);
-    const rows = await this.store.run(sql`
-      SELECT '' AS one FROM ${this.table} WHERE ${this.pending}
-      GROUP BY ${this.column(this.mapping.aggregate)}, ${key} HAVING count(${key}) > 1 LIMIT 1`);
-    return rows.length > 0;
   }
 
   async countPending(): Promise<number> {
@@ -201,6 +197,11 @@ export class OutboxTable {
       SELECT ${dialect.text(age)} AS age FROM ${this.table} event WHERE ${this.pending}
       ORDER BY event.${this.column(this.order)} LIMIT 1`);
     return row?.age ? Math.max(0, Number(row.age)) : undefined;
+  }
+
+  #after({ place, ref }: Page['entries'][number], byPlace: boolean): Statement {
+    const later = sql`${this.column(this.mapping.ref)} > ${this.store.dialect.value(this.mapping.ref, ref)}`;
+    return byPlace ? sql`(${this.placed('>', place)} OR ${this.placed('=', place)} AND ${later})` : later;
   }
 
   #text(column: CatalogColumn): Statement {

@@ -21,6 +21,8 @@ export interface ReadingOptions extends TableOptions {
   readonly batchSize?: number | undefined;
   /** For polling a table that has no sequence column: a column whose order is good enough. */
   readonly orderBy?: string | undefined;
+  /** What the log relay of your own table does after a lost slot or binlog. By default it stops: deleted rows are gone. */
+  readonly afterGap?: 'stop' | 'drain' | undefined;
 }
 
 /** All that a relay works with. */
@@ -29,6 +31,7 @@ export interface Plan {
   readonly destination: Destination;
   readonly batchSize: number;
   readonly pace: Pace;
+  readonly drainsAfterGap: boolean;
   readonly log: Logger;
   readonly onSent?: ((count: number) => void) | undefined;
 }

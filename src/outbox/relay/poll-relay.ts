@@ -1,4 +1,4 @@
-import { pause, together } from '../background.ts';
+import { together } from '../background.ts';
 import { sql, type Statement } from '../sql/statement.ts';
 import { forgetCheckpoint } from './checkpoint.ts';
 import { Conveyor } from './conveyor.ts';
@@ -46,12 +46,8 @@ export async function relayByPolling(plan: Plan, outer: AbortSignal, backlog?: S
   };
 
   try {
-    await together(outer, relay, (signal) => keepRenewing(leases, signal));
+    await together(outer, relay, (signal) => leases.keep(signal));
   } finally {
     await leases.leave();
   }
-}
-
-async function keepRenewing(leases: Leases, signal: AbortSignal): Promise<void> {
-  for (await pause(RENEW_MS, signal); !signal.aborted; await pause(RENEW_MS, signal)) await leases.renew();
 }

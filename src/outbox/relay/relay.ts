@@ -9,6 +9,7 @@ import type { KafkaOptions } from '../kafka/options.ts';
 import { isRefusal } from '../sql/error-code.ts';
 import { raw, sql, type Statement } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
+import { arrivalTest, type HasArrived } from './arrival.ts';
 import { handlerDestination } from './handler-destination.ts';
 import { relayFromLog } from './log-relay.ts';
 import { openLogSource } from './log-source.ts';
@@ -58,7 +59,10 @@ export class Relay {
     const batchSize = count('batchSize', settings.batchSize ?? destination.batchSize);
     const pace = new Pace(interval === undefined ? undefined : milliseconds(interval));
     const source = settings.relay === 'log' ? await openLogSource(settings.url, table.mapping, log) : undefined;
-    return new Relay({ table, destination, batchSize, pace, log, onSent }, source);
+    return new Relay(
+      { table, destination, batchSize, pace, drainsAfterGap: settings.afterGap === 'drain', log, onSent },
+      source,
+    );
   }
 
   /** Until the signal aborts. It waits out every failure but those for which `giveUp` is true. */
@@ -97,14 +101,16 @@ export class Relay {
 
   async #relay(signal: AbortSignal, backlog?: Statement): Promise<void> {
     if (!this.#source) return relayByPolling(this.plan, signal, backlog);
-    for (let waits = 0; !signal.aborted; waits++) {
+    let hasArrived: HasArrived | undefined;
+    for (let waits = 0; !signal.aborted;) {
       try {
-        return await relayFromLog(this.plan, this.#source, signal, backlog !== undefined);
+        if ((await relayFromLog(this.plan, this.#source, signal, backlog !== undefined)) === 'ended') return;
+        continue;
       } catch (error) {
         if (!hasCode(error, 'busy')) throw error;
       }
-      if (backlog && !(await this.plan.table.has(backlog))) return;
-      if (waits === 0) this.plan.log.info({}, 'Another relay is reading the log. This one stands by.');
+      if (backlog && (await (hasArrived ??= await arrivalTest(this.plan.table, this.#source))())) return;
+      if (waits++ === 0) this.plan.log.info({}, 'Another relay is reading the log. This one stands by.');
       await pause(1000, signal);
     }
   }

@@ -40,13 +40,11 @@ export async function replay(table: OutboxTable, to: KafkaOptions, selection: Re
   const publisher = new (await import('../kafka/publisher.ts')).Publisher(to);
   let sent = 0;
   try {
-    for (let rest = raw('true'); ;) {
-      const { entries, full } = await table.read(join([...conditions, rest], ' AND '), 5000);
+    for await (const entries of table.pages(join(conditions, ' AND '), 5000)) {
       await publisher.publishAll(entries);
       sent += entries.length;
-      if (!full) return sent;
-      rest = table.after(entries.at(-1)!);
     }
+    return sent;
   } finally {
     publisher.close();
   }

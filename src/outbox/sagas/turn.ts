@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { explain, TailraceError } from '../../change/error.ts';
+import { backoffAfter } from '../duration.ts';
 import { stringifyJson } from '../json.ts';
 import { isStorable } from '../message.ts';
 import { validate } from '../schema.ts';
@@ -8,7 +9,6 @@ import type { Action, Saga, Step } from './saga.ts';
 import type { Awaited, HistoryEntry, SagaState } from './state.ts';
 import type { Encoded, Reply, Route } from './wire.ts';
 
-const LONGEST_BACKOFF_MS = 600_000;
 const HISTORY_LENGTH = 200;
 
 /** One change of a saga's state, and what is to be done about it. It touches no database, broker or clock. */
@@ -101,7 +101,7 @@ export class Turn {
     const made = attempt - awaited.from;
     if (made < attempts) {
       awaited.resting = true;
-      this.wakeInMs = Math.min(backoffMs * 2 ** Math.min(made - 1, 30), Math.max(backoffMs, LONGEST_BACKOFF_MS));
+      this.wakeInMs = backoffAfter(made, backoffMs);
     } else if (undoes) this.#stick(step, reason);
     else {
       // Some attempt may have taken effect, or may yet, so this step stays among those to undo.

@@ -28,7 +28,7 @@ export function isFleeting(error: unknown): boolean {
 /** Whether nothing but a person can mend it. */
 export function isRefusal(error: unknown): boolean {
   if (isTransient(error)) return false;
-  return hasCode(error, 'config', 'usage', 'setup', 'undecodable', 'limit') || hasDriverCode(error, REFUSAL);
+  return hasCode(error, 'config', 'usage', 'setup', 'undecodable', 'limit', 'gap') || hasDriverCode(error, REFUSAL);
 }
 
 export function isMissingTable(error: unknown): boolean {

@@ -1,8 +1,9 @@
 import { TailraceError } from '../../change/error.ts';
 import type { Dialect, DialectName } from './dialect.ts';
 import { isMissingTable } from './error-code.ts';
+import { DEFAULT_SCHEMA } from './schema-name.ts';
 import { raw, sql } from './statement.ts';
-import { DEFAULT_SCHEMA, dialects, type Store } from './store.ts';
+import { dialects, type Store } from './store.ts';
 
 function statementsAfter(version: number, dialect: Dialect, schemaName: string): string[] {
   const schema = dialect.quote(schemaName);

@@ -3,9 +3,9 @@ import type { Adapter } from '../adapters/adapter.ts';
 import type { Dialect } from './dialect.ts';
 import { mysql } from './mysql.ts';
 import { postgres } from './postgres.ts';
+import { DEFAULT_SCHEMA, SCHEMA_NAME } from './schema-name.ts';
 import { raw, Statement, type Run } from './statement.ts';
 
-export const DEFAULT_SCHEMA = 'tailrace';
 export const dialects = { postgresql: postgres, mysql };
 
 /** Our tables, reached through the user's data layer. */
@@ -19,7 +19,7 @@ export class Store<Tx = unknown> {
   readonly #open = new Set<Tx>();
 
   constructor(adapter: Adapter<Tx>, schemaName: string = DEFAULT_SCHEMA) {
-    if (!/^\w[\w-]{0,62}$/.test(schemaName)) {
+    if (!SCHEMA_NAME.test(schemaName)) {
       throw new TailraceError('config', `The schema name "${schemaName}" must be 1 to 63 letters, digits, _ or -.`);
     }
     this.adapter = adapter;
