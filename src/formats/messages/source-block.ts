@@ -8,7 +8,7 @@ import { NULL_TEXT } from '../json/write-value.ts';
 import { Numeral } from './numeral.ts';
 
 /** What `source.version` says: the Debezium release whose layout this is, and who wrote it. */
-export const SOURCE_VERSION = '3.7.1.Tailrace';
+const SOURCE_VERSION = '3.7.1.Tailrace';
 
 export const STRING: Schema = { type: 'string' };
 export const INT64: Schema = { type: 'int64' };

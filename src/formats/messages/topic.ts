@@ -1,12 +1,11 @@
-import type { Table } from '../../change/table.ts';
+import type { TableName } from '../../change/table.ts';
 
 const MAX_LENGTH = 249;
 
 /** Debezium's name for a table's topic. Two tables can get the same one, such as `a$b` and `a_b`. */
-export function topicName(prefix: string, { schema, name }: Pick<Table, 'schema' | 'name'>, delimiter = '.'): string {
-  return legalTopic([prefix, schema, name].join(delimiter));
-}
-
-export function legalTopic(name: string): string {
-  return name.replaceAll(/[^\w.-]/g, '_').slice(0, MAX_LENGTH);
+export function topicName(prefix: string, { schema, name }: TableName, delimiter = '.'): string {
+  return [prefix, schema, name]
+    .join(delimiter)
+    .replaceAll(/[^\w.-]/g, '_')
+    .slice(0, MAX_LENGTH);
 }

@@ -1,4 +1,5 @@
 import { messageOf, TailraceError } from '../../change/error.ts';
+import type { TableName } from '../../change/table.ts';
 import type { Query } from '../../clients/postgres-session.ts';
 import { identifier, literal, qualified, sqlState } from '../../clients/postgres.ts';
 
@@ -7,11 +8,6 @@ const OUR_COMMENT = 'Made by Tailrace, and removed by "tailrace teardown".';
 const INSUFFICIENT_PRIVILEGE = '42501';
 /** Since the catalog was read, a table or a schema has gone, or another process has made the same change. */
 const OVERTAKEN = new Set(['42P01', '3F000', '42704', '42710', '23505']);
-
-interface TableName {
-  readonly schema: string;
-  readonly name: string;
-}
 
 export interface Publication {
   readonly oid: string;

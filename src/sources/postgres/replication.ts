@@ -5,6 +5,7 @@ import { Wire } from '../../clients/postgres-wire.ts';
 import { connect, destroy, identifier, postgresError, sqlState } from '../../clients/postgres.ts';
 import { parseLsn, type Lsn } from './position.ts';
 import { APPLICATION_NAME, type Server } from './preflight.ts';
+import { oldestWriter } from './status.ts';
 
 const STATUS_INTERVAL_MS = 3000;
 /** A silent owner loses the slot after this long. */
@@ -146,17 +147,7 @@ async function readHistory(client: pg.Client): Promise<History> {
 }
 
 async function blockedCreation(slot: string, query: Query): Promise<TailraceError> {
-  const [oldest] = await query<{ who: string }>(`
-    SELECT who FROM (
-      SELECT format('process %s (%s)', pid, concat_ws(', ', usename, nullif(application_name, ''))), backend_xid
-      FROM pg_stat_activity WHERE backend_xid IS NOT NULL
-      UNION ALL SELECT format('the prepared transaction %L', gid), transaction FROM pg_prepared_xacts
-    ) open (who, xid) ORDER BY age(xid) DESC LIMIT 1`);
-  return new TailraceError(
-    'unavailable',
-    `Slot ${slot} cannot be made while ${oldest?.who ?? 'another'} keeps a transaction open.`,
-    {
-      remedy: 'Wait for that transaction, or end it.',
-    },
-  );
+  const oldest = await oldestWriter(query);
+  const message = `Slot ${slot} cannot be made while a transaction is open. ${oldest?.message ?? ''}`;
+  return new TailraceError('unavailable', message.trim(), { remedy: oldest?.remedy });
 }

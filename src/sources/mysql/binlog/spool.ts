@@ -1,21 +1,17 @@
-import { randomUUID } from 'node:crypto';
-import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { messageOf, TailraceError } from '../../../change/error.ts';
+import { TemporaryFile, type Extent } from '../../../change/temporary-file.ts';
 import { Header, type Event } from './event.ts';
 
 const MEMORY_BYTES = 4 << 20;
 /** On disk, each event follows its length and its offset. */
 const RECORD_HEADER = 8;
 
-/** The events of one transaction, until its outcome is known: the first in a file that has no name, the rest in memory. */
+/** The events of one transaction, until its outcome is known: the first in a file, the rest in memory. */
 export class Spool {
   /** The bytes of all its events. */
   size: number = 0;
   #events: Event[] = [];
   #spilled: number = 0;
-  #file: { readonly descriptor: number; readonly blocks: number[] } | undefined;
+  #disk: { readonly file: TemporaryFile; readonly blocks: Extent[] } | undefined;
 
   add(event: Event): void {
     this.#events.push(event);
@@ -25,7 +21,7 @@ export class Spool {
 
   /** May be called more than once. */
   events(): Iterable<Event> {
-    return this.#file ? this.#reread() : this.#events;
+    return this.#disk ? this.#reread() : this.#events;
   }
 
   /** Lets go of the buffers that its events arrived in, which are much larger than they are. */
@@ -34,37 +30,20 @@ export class Spool {
   }
 
   discard(): void {
-    if (this.#file) closeSync(this.#file.descriptor);
-    this.#file = undefined;
+    this.#disk?.file.close();
+    this.#disk = undefined;
   }
 
   #spill(): void {
-    const block = packBlock(this.#events);
-    try {
-      if (!this.#file) {
-        const path = join(tmpdir(), `tailrace-${randomUUID()}`);
-        this.#file = { descriptor: openSync(path, 'wx+', 0o600), blocks: [] };
-        unlinkSync(path);
-      }
-      writeFileSync(this.#file.descriptor, block);
-    } catch (cause) {
-      throw new TailraceError('setup', `A large transaction cannot be kept in ${tmpdir()}: ${messageOf(cause)}`, {
-        remedy: 'Set TMPDIR to a folder with room for the largest transaction.',
-        cause,
-      });
-    }
-    this.#file.blocks.push(block.length);
+    const { file, blocks } = (this.#disk ??= { file: new TemporaryFile('A large transaction'), blocks: [] });
+    blocks.push(file.append(packBlock(this.#events)));
     this.#events = [];
     this.#spilled = this.size;
   }
 
   *#reread(): Generator<Event> {
-    let position = 0;
-    for (const length of this.#file!.blocks) {
-      const block = Buffer.allocUnsafe(length);
-      position += readSync(this.#file!.descriptor, block, 0, length, position);
-      yield* unpackBlock(block);
-    }
+    const { file, blocks } = this.#disk!;
+    for (const block of blocks) yield* unpackBlock(file.read(block));
     yield* this.#events;
   }
 }
