@@ -17,7 +17,7 @@ export type BenchKafka = Awaited<ReturnType<typeof benchKafka>>;
 /** One broker, and the means to watch its topics, which must have `PARTITIONS` partitions. */
 export async function benchKafka(bench: Bench) {
   const properties = { 'num.partitions': PARTITIONS, 'log.segment.delete.delay.ms': 0 };
-  const { brokers, ports } = await bench.own(
+  const { brokers, ports, pid } = await bench.own(
     startKafka({ jvm: ['-Xms1g', '-Xmx1g', '-XX:+UseParallelGC'], properties }),
   );
   const connect = async () => {
@@ -95,5 +95,5 @@ export async function benchKafka(bench: Bench) {
     await deleteTopicsV6.api.async(await controlConnection(), [{ name }], 30_000);
   }
 
-  return { brokers, count, follow, scan, deleteTopic };
+  return { pid, brokers, count, follow, scan, deleteTopic };
 }
