@@ -1,4 +1,8 @@
-import { TailraceError } from '../change/error.ts';
+import { ArrayScanner } from './array-scanner.ts';
+import { BACKSLASH, CLOSE_BRACE, OPEN_BRACE, QUOTE } from './ascii.ts';
+import { ByteWriter } from './byte-writer.ts';
+
+export { MAX_DIMENSIONS } from './array-scanner.ts';
 
 export type Nested<Element> = (Element | null | Nested<Element>)[];
 
@@ -8,61 +12,85 @@ export interface ArrayValue<Element = string> {
   readonly lowerBounds?: readonly number[] | undefined;
 }
 
-/** PostgreSQL's own limit. */
-export const MAX_DIMENSIONS = 6;
+/** Makes a value of a cell that is not NULL. */
+export type CellReader<Value> = (source: Buffer, start: number, end: number) => Value;
 
-/** Reads an array as PostgreSQL prints it. `convert` gets each element that is not NULL, unquoted. */
+const NULL_WORD = Buffer.from('null').readInt32LE();
+const LOWER_CASE = 0x20202020;
+const NEEDS_QUOTES = new Uint8Array(256);
+for (const byte of Buffer.from('"\\{} \t\n\r\v\f')) NEEDS_QUOTES[byte] = 1;
+
+/** Reads arrays as PostgreSQL prints them. */
+export function arrayParser<Element>(delimiter: string, read: CellReader<Element>): CellReader<ArrayValue<Element>> {
+  const array = new ArrayScanner(delimiter);
+  const list = (): Nested<Element> => {
+    const values: Nested<Element> = [];
+    while (array.next()) {
+      values.push(array.enter() ? list() : array.element() ? read(array.bytes, array.start, array.end) : null);
+    }
+    return values;
+  };
+  return (source, start, end) => ({ lowerBounds: array.open(source, start, end), values: list() });
+}
+
+/** The slow and easy way. `convert` gets each element that is not NULL, unquoted. */
 export function parseArray<Element>(
   literal: string,
   delimiter: string,
   convert: (text: string) => Element,
 ): ArrayValue<Element> {
-  let at = literal.startsWith('[') ? literal.indexOf('=') + 1 : 0;
-  const lowerBounds = at ? Array.from(literal.slice(0, at).matchAll(/\[(-?\d+)/g), ([, low]) => +low!) : undefined;
+  const bytes = Buffer.from(literal);
+  const parse = arrayParser(delimiter, (source, start, end) => convert(source.toString('utf8', start, end)));
+  return parse(bytes, 0, bytes.length);
+}
 
-  const fail = (): never => {
-    throw new TailraceError('undecodable', `An array's text is malformed at character ${at}.`);
-  };
-  const element = (): Element | null => {
-    const start = at;
-    if (literal[at] !== '"') {
-      while (at < literal.length && literal[at] !== delimiter && literal[at] !== '}') at++;
-      const text = literal.slice(start, at);
-      return text === 'NULL' ? null : convert(text);
-    }
-    for (at++; literal[at] !== '"'; at += literal[at] === '\\' ? 2 : 1) if (at >= literal.length) fail();
-    return convert(literal.slice(start + 1, at++).replaceAll(/\\(.)/gs, '$1'));
-  };
-  const list = (depth: number): Nested<Element> => {
-    if (depth > MAX_DIMENSIONS || literal[at++] !== '{') fail();
-    const values: Nested<Element> = [];
-    if (literal[at] === '}') at++;
-    else {
-      do values.push(literal[at] === '{' ? list(depth + 1) : element());
-      while (literal[at++] === delimiter);
-      if (literal[at - 1] !== '}') fail();
-    }
-    return values;
-  };
-
-  const values = list(1);
-  return at === literal.length ? { values, lowerBounds } : fail();
+/** Makes an array's element of what was written since `start`, by quoting it if PostgreSQL would. */
+export function quoteElement(out: ByteWriter, start: number, delimiter: number): void {
+  const end = out.length;
+  let { bytes } = out;
+  let isPlain = end > start && (end - start !== 4 || (out.view.getInt32(start, true) | LOWER_CASE) !== NULL_WORD);
+  let added = 2;
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at]!;
+    if (NEEDS_QUOTES[byte] === 0 && byte !== delimiter) continue;
+    isPlain = false;
+    if (byte === QUOTE || byte === BACKSLASH) added++;
+  }
+  if (isPlain) return;
+  out.reserve(added);
+  ({ bytes } = out);
+  let to = (out.length += added);
+  bytes[--to] = QUOTE;
+  for (let at = end - 1; at >= start; at--) {
+    const byte = (bytes[--to] = bytes[at]!);
+    if (byte === QUOTE || byte === BACKSLASH) bytes[--to] = BACKSLASH;
+  }
+  bytes[start] = QUOTE;
 }
 
 /** The text that PostgreSQL would print for these elements. */
 export function printArray({ values, lowerBounds }: ArrayValue, delimiter: string): string {
-  const print = (value: Nested<string>[number]): string => {
-    if (value === null) return 'NULL';
-    if (typeof value !== 'string') return `{${value.map(print).join(delimiter)}}`;
-    const needsQuotes = /^(?:null)?$|["\\{} \t\n\r\v\f]/i.test(value) || value.includes(delimiter);
-    return needsQuotes ? `"${value.replaceAll(/["\\]/g, '\\$&')}"` : value;
+  const out = new ByteWriter(64);
+  const print = (value: Nested<string>[number], index: number): void => {
+    if (index > 0) out.ascii(delimiter);
+    const start = out.length;
+    if (value === null) out.ascii('NULL');
+    else if (typeof value === 'string') {
+      out.text(value);
+      quoteElement(out, start, delimiter.charCodeAt(0));
+    } else {
+      out.byte(OPEN_BRACE);
+      value.forEach(print);
+      out.byte(CLOSE_BRACE);
+    }
   };
-  let bounds = '';
   let level: unknown = values;
   for (const low of lowerBounds ?? []) {
     if (!Array.isArray(level)) break;
-    bounds += `[${low}:${low + level.length - 1}]`;
+    out.ascii(`[${low}:${low + level.length - 1}]`);
     level = level[0];
   }
-  return bounds ? `${bounds}=${print(values)}` : print(values);
+  if (out.length > 0) out.ascii('=');
+  print(values, 0);
+  return out.contents().toString();
 }

@@ -1,7 +1,7 @@
 import { DOT, MINUS, ZERO } from './ascii.ts';
 import { ByteWriter } from './byte-writer.ts';
+import { POWERS_OF_TEN } from './read-number.ts';
 
-const POWERS_OF_TEN = Array.from({ length: 16 }, (_, power) => Number(`1e${power}`));
 const scratch = new ByteWriter(32);
 
 /** The canonical cell of the float that is nearest to `value`. */
@@ -19,6 +19,7 @@ export function writeCanonicalFloat(out: ByteWriter, value: number, bits: 32 | 6
   const plainDigits = bits === 32 ? 6 : 15;
   if (size === 0) return out.byte(ZERO);
   if (size >= 1e-4 && writeShortFloat(out, size, bits, POWERS_OF_TEN[plainDigits]!)) return;
+  if (bits === 64 && size >= 1e-4 && size < 1e15) return out.ascii(String(size));
 
   const shortest = bits === 32 ? shortestSingle(size) : shortestDouble(size);
   const [mantissa, power] = shortest.split('e') as [string, string];

@@ -1,7 +1,11 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { parseArray } from '../../src/formats/array-literal.ts';
 import { ByteWriter, Literal } from '../../src/formats/byte-writer.ts';
+import { canonicalFloat } from '../../src/formats/canonical-float.ts';
+import { writeJavaText } from '../../src/formats/debezium/java.ts';
 import { BASE64, BASE64_URL, writeHexAsBase64 } from '../../src/formats/json/write-base64.ts';
+import { readFloat } from '../../src/formats/read-number.ts';
 import { changeOf, encode, INTEGER, tableOf, TEXT, TRANSACTION } from './messages.ts';
 
 test('a message is the same whichever changes were encoded before it', () => {
@@ -48,3 +52,29 @@ test.each([0, 1, 2, 47, 48, 49, 50, 24_576, 24_577, 60_002])('%i bytes are writt
   expect(written(BASE64)).toBe(bytes.toString('base64'));
   expect(written(BASE64_URL)).toBe(bytes.toString('base64').replaceAll('+', '-').replaceAll('/', '_'));
 });
+
+test('a string is escaped as Jackson would, wherever its surrogate pairs fall', () => {
+  const unit = fc.constantFrom('a', '"', '\n', 'é', '注', '\uffff', '\u{10000}', '👍', '\u{10ffff}');
+  const property = fc.property(fc.string({ unit, maxLength: 40, size: 'max' }), (text) => {
+    const out = new ByteWriter(1);
+    out.text('📦');
+    writeJavaText(out, text);
+    const escape = (half: string) => `\\u${half.charCodeAt(0).toString(16).toUpperCase()}`;
+    expect(out.contents().toString()).toBe(`📦${JSON.stringify(text).replaceAll(/[\ud800-\udfff]/g, escape)}`);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test('a float is read as its text would be', () => {
+  const decimal = fc.tuple(fc.integer(), fc.nat(9)).map(([digits, scale]) => digits / 10 ** scale);
+  const property = fc.property(fc.oneof(decimal, fc.double()), (value) => {
+    const cell = Buffer.from(`.${canonicalFloat(value, 64)}1`);
+    expect(readFloat(cell, 1, cell.length - 1)).toBe(value);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000, examples: [[-0], [NaN], [-Infinity], [1e20], [1e-5]] });
+});
+
+test.each(['', 'a', '{', '{a', '{"a}', '{"a\\"}', '{"a"b}', '{a}}', '{{a}', '[0:1]=', '{{{{{{{a}}}}}}}'])(
+  'the array %j is refused',
+  (literal) => expect(() => parseArray(literal, ',', String)).toThrow('malformed'),
+);

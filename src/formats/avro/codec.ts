@@ -24,12 +24,19 @@ export interface FieldCodec {
   read(input: AvroInput, out: ByteWriter): number;
 }
 
+/** Past this length, native code checks and copies a string sooner than a loop. */
+const LOOP_LIMIT = 64;
+
 export const stringCodec: TypeCodec = {
   schema: 'string',
   write: writeBytes,
   read(input, out) {
     const { bytes } = input;
     const start = input.skipBytes();
+    if (input.at - start > LOOP_LIMIT) {
+      const text = bytes.subarray(start, input.at);
+      return isUtf8(text) ? out.whole(text) : input.fail('UTF-8');
+    }
     out.reserve(input.at - start);
     let bits = 0;
     for (let at = start; at < input.at; at++) bits |= out.bytes[out.length++] = bytes[at]!;

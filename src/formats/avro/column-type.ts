@@ -1,6 +1,8 @@
+import { NULL } from '../../change/row.ts';
 import type { ColumnType } from '../../change/table.ts';
-import { parseArray, printArray } from '../array-literal.ts';
-import { LOWER_F, LOWER_T } from '../ascii.ts';
+import { quoteElement } from '../array-literal.ts';
+import { ArrayScanner } from '../array-scanner.ts';
+import { CLOSE_BRACE, LOWER_F, LOWER_T, OPEN_BRACE } from '../ascii.ts';
 import { ByteWriter } from '../byte-writer.ts';
 import { elementType } from '../plain-row.ts';
 import { writeBytes, writeLong } from './binary.ts';
@@ -9,6 +11,8 @@ import { decimalCodec, floatCodec, integerCodec } from './numbers.ts';
 import { dateCodec, timeCodec, timestampCodec } from './times.ts';
 
 const UNSIGNED_64_DIGITS = 20;
+/** An array's items wait here, since their count goes first. */
+const items = new ByteWriter();
 
 export function typeCodec(type: ColumnType): TypeCodec {
   switch (type.kind) {
@@ -57,28 +61,34 @@ const bytesCodec: TypeCodec = {
 /** One with more dimensions, or that does not start at 1, is left to the union. */
 function arrayCodec(elementCodec: TypeCodec, delimiter: string): TypeCodec {
   const element = fieldCodec(elementCodec, true);
-  const text = new ByteWriter(64);
+  const array = new ArrayScanner(delimiter);
+  const separator = delimiter.charCodeAt(0);
   return {
     schema: { type: 'array', items: element.schema },
     isPartial: true,
     write(out, bytes, start, end) {
-      const { values, lowerBounds } = parseArray(bytes.toString('utf8', start, end), delimiter, (cell) =>
-        Buffer.from(cell),
-      );
-      if (lowerBounds || Array.isArray(values[0])) return false;
-      if (values.length > 0) writeLong(out, values.length);
-      for (const cell of values as (Buffer | null)[])
-        element.write(out, cell ?? bytes, cell ? 0 : -1, cell?.length ?? 0);
+      if (bytes[start] !== OPEN_BRACE || bytes[start + 1] === OPEN_BRACE) return false;
+      let count = 0;
+      items.clear();
+      for (array.open(bytes, start, end); array.next(); count++) {
+        const hasValue = array.element();
+        element.write(items, array.bytes, hasValue ? array.start : NULL, array.end);
+      }
+      if (count > 0) writeLong(out, count);
+      out.append(items);
       return writeLong(out, 0);
     },
     read(input, out) {
-      const values: (string | null)[] = [];
+      out.byte(OPEN_BRACE);
+      const first = out.length;
       for (let left = input.int(); left !== 0; left = left === 1 ? input.int() : left - 1) {
         if (left < 0) input.fail('a count');
-        text.clear();
-        values.push(element.read(input, text) < 0 ? null : text.contents().toString());
+        if (out.length > first) out.byte(separator);
+        const start = element.read(input, out);
+        if (start === NULL) out.ascii('NULL');
+        else quoteElement(out, start, separator);
       }
-      out.text(printArray({ values }, delimiter));
+      out.byte(CLOSE_BRACE);
     },
   };
 }

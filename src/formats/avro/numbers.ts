@@ -1,23 +1,16 @@
-import { DOT, isDigit, MINUS, ZERO } from '../ascii.ts';
+import { DOT, isDigit, MINUS } from '../ascii.ts';
 import { writeCanonicalFloat } from '../canonical-float.ts';
+import { readFloat, readUnscaled } from '../read-number.ts';
 import { writeBytes, writeLong } from './binary.ts';
 import type { TypeCodec } from './codec.ts';
 
-/** So many digits fit a number with room to spare, and this many bytes. */
-const SMALL = { digits: 14, bytes: 6 };
-
-/** The digits as one integer, whatever the decimal point. */
-function unscaled(bytes: Buffer, start: number, end: number): number | bigint {
-  if (end - start > SMALL.digits) return BigInt(bytes.toString('latin1', start, end).replace('.', ''));
-  let size = 0;
-  for (let at = start; at < end; at++) if (bytes[at]! >= ZERO) size = 10 * size + bytes[at]! - ZERO;
-  return bytes[start] === MINUS ? -size : size;
-}
+/** The most that `readIntBE` takes. */
+const SMALL_BYTES = 6;
 
 export function integerCodec(schema: 'int' | 'long'): TypeCodec {
   return {
     schema,
-    write: (out, bytes, start, end) => writeLong(out, unscaled(bytes, start, end)),
+    write: (out, bytes, start, end) => writeLong(out, readUnscaled(bytes, start, end)),
     read: (input, out) => out.integer(schema === 'int' ? input.int() : input.long()),
   };
 }
@@ -26,7 +19,7 @@ export function floatCodec(bits: 32 | 64): TypeCodec {
   return {
     schema: bits === 32 ? 'float' : 'double',
     write(out, bytes, start, end) {
-      const value = Number(bytes.toString('latin1', start, end));
+      const value = readFloat(bytes, start, end);
       out.reserve(8);
       out.length = bits === 32 ? out.bytes.writeFloatLE(value, out.length) : out.bytes.writeDoubleLE(value, out.length);
     },
@@ -44,7 +37,7 @@ export function decimalCodec(precision: number, scale: number, isPartial: boolea
     isPartial,
     write(out, bytes, start, end) {
       if (!isDigit(bytes[end - 1]) || (scale > 0 && bytes[end - scale - 1] !== DOT)) return false;
-      const value = unscaled(bytes, start, end);
+      const value = readUnscaled(bytes, start, end);
       if (typeof value === 'bigint') {
         const size = ((value < 0n ? ~value : value).toString(2).length >> 3) + 1;
         const hex = BigInt.asUintN(8 * size, value).toString(16);
@@ -62,7 +55,7 @@ export function decimalCodec(precision: number, scale: number, isPartial: boolea
       const size = input.at - start;
       if (size === 0 || size > precision + 1) input.fail('a decimal');
       const value =
-        size <= SMALL.bytes
+        size <= SMALL_BYTES
           ? input.bytes.readIntBE(start, size)
           : BigInt.asIntN(8 * size, BigInt(`0x${input.bytes.toString('hex', start, input.at)}`));
       const digits = String(value < 0 ? -value : value).padStart(scale + 1, '0');

@@ -1,9 +1,10 @@
-import { DOT, MINUS, ZERO, isDigit } from '../../ascii.ts';
+import { DOT, ZERO, isDigit } from '../../ascii.ts';
 import type { ByteWriter } from '../../byte-writer.ts';
 import { fieldsOf, logical, type Schema } from '../../connect/schema.ts';
 import { writeHexAsBase64 } from '../../json/write-base64.ts';
 import { writeString } from '../../json/write-string.ts';
 import { writeRaw, type ValueWriter } from '../../json/write-value.ts';
+import { readUnscaled } from '../../read-number.ts';
 import { javaFloat } from '../java.ts';
 import { textWriter, Unconvertible, type Codec, type Modes } from './codec.ts';
 
@@ -19,8 +20,6 @@ const VARIABLE_SCALE: Schema = {
   fields: fieldsOf({ scale: { type: 'int32' }, value: { type: 'bytes' } }),
   doc: 'Variable scaled decimal',
 };
-/** Up to this many digits fit in six bytes, and so in a number. */
-const SHORT_DIGITS = 14;
 const HEX = Buffer.from('0123456789abcdef');
 const hex = Buffer.alloc(12);
 
@@ -67,12 +66,11 @@ const writeVariableScale: ValueWriter = (out, source, start, end) => {
 
 /** The digits, without their point, as base64 of the shortest big-endian two's complement. */
 function writeUnscaled(out: ByteWriter, source: Buffer, start: number, end: number): void {
-  if (end - start > SHORT_DIGITS) return writeLong(out, BigInt(source.toString('latin1', start, end).replace('.', '')));
-  let size = 0;
-  for (let at = start; at < end; at++) if (source[at]! >= ZERO) size = size * 10 + source[at]! - ZERO;
+  const value = readUnscaled(source, start, end);
+  if (typeof value === 'bigint') return writeLong(out, value);
   // A negative number's bits are those of one less than its size, inverted.
-  const flip = source[start] === MINUS && size > 0 ? 0xff : 0;
-  let rest = flip ? size - 1 : size;
+  const flip = value < 0 ? 0xff : 0;
+  let rest = flip ? -value - 1 : value;
   let at = hex.length;
   let byte: number;
   do {

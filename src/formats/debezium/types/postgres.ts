@@ -1,5 +1,6 @@
 import type { ColumnType } from '../../../change/table.ts';
-import { parseArray } from '../../array-literal.ts';
+import { arrayParser } from '../../array-literal.ts';
+import { OPEN_BRACE } from '../../ascii.ts';
 import { logical, optional, type Schema } from '../../connect/schema.ts';
 import { arrayWriter } from '../../json/write-value.ts';
 import { floatWriter, inHashOrder, writeJavaString, writeJavaText } from '../java.ts';
@@ -45,14 +46,16 @@ function arrayCodec({ element, delimiter }: ColumnType & { kind: 'array' }, nati
   const item = element.kind === 'array' ? stringCodec() : postgresCodec(element, nativeType, modes);
   const allowsNull = element.kind !== 'enum' && baseName(nativeType) !== 'tsvector';
   const writeList = arrayWriter(delimiter, element.kind === 'timestamp' ? modes.guard(item.write) : item.write, false);
+  const parse = arrayParser(delimiter, () => true);
   return {
     schema: { type: 'array', items: allowsNull ? optional(item.schema) : item.schema },
     zero: '{}',
     partial: true,
     write(out, source, start, end) {
-      const text = source.toString('utf8', start, end);
-      if (/^[^{]*\{\{/.test(text)) throw new Unconvertible('an array of more than one dimension');
-      if (!allowsNull && parseArray(text, delimiter, String).values.includes(null)) {
+      if (source[source.indexOf(OPEN_BRACE, start) + 1] === OPEN_BRACE) {
+        throw new Unconvertible('an array of more than one dimension');
+      }
+      if (!allowsNull && parse(source, start, end).values.includes(null)) {
         throw new Unconvertible('an array with a NULL in it');
       }
       writeList(out, source, start, end);
