@@ -1,6 +1,6 @@
 import { TailraceError } from '../../change/error.ts';
 import { keyOf, type Key } from '../../change/key.ts';
-import type { ColumnType } from '../../change/table.ts';
+import { keyNames, type ColumnType } from '../../change/table.ts';
 import { toIso } from '../../formats/iso-date.ts';
 import type { Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
@@ -23,14 +23,13 @@ export async function findKeys(
   assertSearchable(next ?? live, name);
   const terms = values.map((value) => termOf(type, value));
   const fields = [`${name}.keyword`, ...((next ?? live).mappings.properties?.[name]?.type === 'binary' ? [] : [name])];
-  const keyNames = table.key.map((at) => table.columns[at]!.name);
   const keys: Key[] = [];
   // An outgoing index may hold documents that have not reached the next one.
   for (const index of next ? [next, live] : [live]) {
     for (let at = 0; at < terms.length; at += TERMS_PER_QUERY) {
       const some = terms.slice(at, at + TERMS_PER_QUERY);
       const should = fields.map((field) => ({ terms: { [field]: some } }));
-      const body = { query: { bool: { should } }, _source: keyNames };
+      const body = { query: { bool: { should } }, _source: keyNames(table) };
       for await (const rows of scroll(cluster, index.name, { body, readHit })) {
         for (const row of rows) keys.push(keyOf(table, row));
       }

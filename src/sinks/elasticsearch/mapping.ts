@@ -1,4 +1,4 @@
-import type { ColumnType } from '../../change/table.ts';
+import { keyNames, type ColumnType } from '../../change/table.ts';
 import type { Documents } from './document.ts';
 
 export interface Field {
@@ -29,15 +29,11 @@ export function fieldsOf({ table, embedded }: Documents): [name: string, field: 
   return table.columns.map(({ name, type }) => [name, embedded.has(name) ? { type: EMBEDDED } : fieldOf(type)]);
 }
 
-export function keyNames({ table }: Documents): string[] {
-  return table.key.map((at) => table.columns[at]!.name);
-}
-
 /** Whether the index can take these documents. Neither a field's type nor a document's id can be changed in place. */
 export function fits({ key, fields }: Provenance, documents: Documents): boolean {
   const isSameType = ([name, { type }]: [string, Field]): boolean =>
     !Object.hasOwn(fields, name) || fields[name] === type;
-  return String(key) === String(keyNames(documents)) && fieldsOf(documents).every(isSameType);
+  return String(key) === String(keyNames(documents.table)) && fieldsOf(documents).every(isSameType);
 }
 
 /** Each kind gets its widest type, so that widening a column needs no new index. */

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { TailraceError } from '../../change/error.ts';
+import { keyNames } from '../../change/table.ts';
 import { pathOf, type Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
-import { EMBEDDED, fieldsOf, fits, keyNames, type Provenance } from './mapping.ts';
+import { EMBEDDED, fieldsOf, fits, type Provenance } from './mapping.ts';
 import type { IndexOptions } from './options.ts';
 
 /** A physical index, as the server describes it. */
@@ -118,7 +119,7 @@ export class SearchIndex {
       const kept = Object.entries(replaced.settings.index).filter(([name]) => !OWN_SETTINGS.test(name));
       return { mappings: replaced.mappings, settings: settings ?? Object.fromEntries(kept) };
     }
-    const tailrace: Provenance = { format: 1, design: this.#design, key: keyNames(documents), fields: {} };
+    const tailrace: Provenance = { format: 1, design: this.#design, key: keyNames(documents.table), fields: {} };
     const fieldCount = 2 * documents.table.columns.length;
     const limit = fieldCount > DEFAULT_FIELD_LIMIT / 2 && {
       'mapping.total_fields.limit': fieldCount + DEFAULT_FIELD_LIMIT,
