@@ -208,23 +208,18 @@ test('what cannot be followed is refused, with the fix', async () => {
   expect(await refusal({ key: 'category_id' })).toContain('several rows with category_id=1');
 });
 
-describe.each([
-  ['PostgreSQL', postgres],
-  ['MySQL', mysql],
-  ['MariaDB', async () => mysqlDatabase(SCHEMA, await sharedMariadb())],
-] as const)('a view on %s', (_, database) => {
-  test('cannot pass on an excluded column, renamed or through another view', async () => {
-    const { sql, config, expectEqual } = await shop(database, { exclude_columns: ['categories.note'] });
-    await sql('alter table categories add note text; alter table products add note text');
-    await sql('create view notes as select id, note as words from categories');
-    await sql(view(', p.note'));
-    await appOf(config).run({ once: true });
-    await expectEqual();
-    for (const leak of ['c.note', '(select words from notes n where n.id = c.id)']) {
-      await sql(view(`, p.note, ${leak} as remark`));
-      await expect(appOf(config).run({ once: true })).rejects.toThrow(/"exclude_columns" names: .*categories\.note\.$/);
-    }
-  });
+test('a view is refused once a function that it calls comes to read an excluded column', async () => {
+  const { sql, config, expectEqual } = await shop(postgres, { exclude_columns: ['categories.note'] });
+  const define = (body: string) =>
+    sql(`create or replace function remark(int) returns text language sql as $$ select ${body} $$`);
+  await define(`'none'`);
+  await sql(`alter table categories add note text default 'secret'; ${view(', remark(c.id)')}`);
+  const { arrived } = await running(config);
+  await define(`'still none'`);
+  await arrived();
+  await expectEqual();
+  await define('note from categories where id = $1');
+  await expect(arrived()).rejects.toThrow(/calls public\.remark.*names: public\.categories\.note\./);
 });
 
 test('a parent with a binary key is followed', async () => {

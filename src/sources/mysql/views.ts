@@ -2,7 +2,7 @@ import type { Key } from '../../change/key.ts';
 import type { Row } from '../../change/row.ts';
 import type { Selection } from '../../change/selection.ts';
 import type { Table } from '../../change/table.ts';
-import { refuseExcluded, type ColumnRead } from '../../change/view-exclusion.ts';
+import { refuseExcluded } from '../../change/view-exclusion.ts';
 import type { Views } from '../../change/view.ts';
 import { identifier, qualified, select, type Connection } from '../../clients/mysql.ts';
 import { literalOf, selected } from './copy/columns.ts';
@@ -10,7 +10,7 @@ import { Result } from './copy/result.ts';
 import { tableOf, type ColumnDefinition } from './schema/definition.ts';
 import type { TableName } from './schema/tokens.ts';
 import { Server } from './server.ts';
-import { tablesIn } from './view-text.ts';
+import { textOf, traceView, type Part } from './view-lineage.ts';
 
 interface ViewColumn extends ColumnDefinition {
   readonly collation: string | null;
@@ -25,13 +25,6 @@ const COLUMNS = `
   SELECT COLUMN_NAME AS name, COLUMN_TYPE AS nativeType, CHARACTER_SET_NAME AS charset, COLLATION_NAME AS collation
   FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION`;
 
-/** The text is empty for a user who lacks SHOW VIEW. */
-const TEXT = 'SELECT VIEW_DEFINITION AS text FROM information_schema.VIEWS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?';
-
-const KEY = `
-  SELECT COLUMN_NAME AS name FROM information_schema.COLUMNS
-  WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND COLUMN_KEY = 'PRI'`;
-
 /** Else GROUP_CONCAT, and MariaDB's JSON_ARRAYAGG, cut a long result short. It also decides their columns' types. */
 const SETTINGS = 'SET group_concat_max_len = 1073741824';
 
@@ -39,6 +32,7 @@ export class MysqlViews implements Views {
   readonly #server: Server;
   readonly #selection: Selection;
   readonly #columns = new WeakMap<Table['columns'], readonly ViewColumn[]>();
+  readonly #parts = new WeakMap<Table['columns'], readonly Part[]>();
 
   constructor(url: string, selection: Selection) {
     this.#server = new Server(url);
@@ -48,19 +42,25 @@ export class MysqlViews implements Views {
   async describe(name: string): Promise<Table | undefined> {
     const [view] = await this.#server.select<TableName>(FIND, [name, name, name]);
     if (!view) return undefined;
-    refuseExcluded(view, await this.#columnsRead(view), this.#selection);
-    const columns = (await this.#readColumns(view)).filter((column) => !this.#selection.excludes(view, column.name));
+    const all = await this.#readColumns(view);
+    if (all.length === 0) return undefined;
+    const lineage = await traceView(this.#server, view);
+    this.#selection.checkColumns({ ...view, columns: all });
+    refuseExcluded(view, lineage, this.#selection);
+    const columns = all.filter((column) => !this.#selection.excludes(view, column.name));
     const { dialect } = await this.#server.facts();
     const table = tableOf({ ...view, columns, key: [] }, dialect, new Map(columns.map((one) => [one.name, one.name])));
     this.#columns.set(table.columns, columns);
+    this.#parts.set(table.columns, lineage.parts);
     return { ...table, oldRow: 'key' };
   }
 
   async definition(view: Table): Promise<string | undefined> {
-    const [found] = await this.#server.select<{ text: string }>(TEXT, [view.schema, view.name]);
+    const text = await textOf(this.#server, { ...view, kind: 'view' });
+    const inner = [];
+    for (const part of this.#parts.get(view.columns)!) inner.push(await textOf(this.#server, part));
     const columns = await this.#readColumns(view);
-    // A view whose tables have changed under it has no columns.
-    return found && columns.length > 0 ? JSON.stringify([found.text, columns]) : undefined;
+    return text !== undefined && columns.length > 0 ? JSON.stringify([text, columns, ...inner]) : undefined;
   }
 
   keysAfter(view: Table, after: Key | undefined, limit: number): Promise<Key[]> {
@@ -85,19 +85,7 @@ export class MysqlViews implements Views {
     return this.#columns.get(view.columns)![view.key[0]!]!;
   }
 
-  /** Gives nothing for a table, or for a view whose text is kept from us. */
-  async #columnsRead({ schema, name }: TableName): Promise<ColumnRead[]> {
-    const [found] = await this.#server.select<{ text: string }>(TEXT, [schema, name]);
-    const reads: ColumnRead[] = [];
-    for (const { columns, ...table } of tablesIn(found?.text ?? '')) {
-      const inner = await this.#columnsRead(table);
-      const key = await this.#server.select<{ name: string }>(KEY, [table.schema, table.name]);
-      const own = [...columns].map((column) => ({ ...table, column, inKey: key.some((part) => part.name === column) }));
-      reads.push(...(inner.length > 0 ? inner : own));
-    }
-    return reads;
-  }
-
+  /** A view whose tables have changed under it has none. */
   async #readColumns({ schema, name }: TableName): Promise<ViewColumn[]> {
     const rows = await this.#use((connection) => select<ViewColumn>(connection, COLUMNS, [schema, name]));
     return rows.map((row) => ({

@@ -2,15 +2,17 @@ import type { Key } from '../../change/key.ts';
 import { NULL, Row } from '../../change/row.ts';
 import type { Selection } from '../../change/selection.ts';
 import type { Table } from '../../change/table.ts';
-import { refuseExcluded, type ColumnRead } from '../../change/view-exclusion.ts';
+import { refuseExcluded } from '../../change/view-exclusion.ts';
 import type { Views } from '../../change/view.ts';
 import type { Query } from '../../clients/postgres-session.ts';
 import type { RowHandler } from '../../clients/postgres-wire.ts';
 import { identifier, literal, qualified } from '../../clients/postgres.ts';
 import { resolveTypes, type ResolvedType, type TypeUse } from './column-types.ts';
 import { cellText, WirePool } from './row-queries.ts';
+import { traceView, type PostgresLineage } from './view-lineage.ts';
 
 interface Described {
+  oid: number;
   database: string;
   schema: string;
   name: string;
@@ -21,32 +23,27 @@ interface Described {
 const SETTINGS = 'SET LOCAL search_path TO DEFAULT; SET LOCAL enable_seqscan TO DEFAULT';
 
 const DESCRIBE = `
-  SELECT current_database() AS database, nspname AS schema, relname AS name,
+  SELECT c.oid, current_database() AS database, nspname AS schema, relname AS name,
     (SELECT json_agg(json_build_object('name', attname, 'typeOid', atttypid::int8, 'typmod', atttypmod) ORDER BY attnum)
       FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS columns
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
   WHERE relkind = 'v' AND lower(nspname || '.' || relname) IN (lower($1), lower('public.' || $1))
   ORDER BY $1 IN (relname, nspname || '.' || relname) DESC LIMIT 1`;
 
-/** The view, and all that it is built on. */
-const USED = `
+const COLUMNS = `(SELECT string_agg(concat(attname, ' ', format_type(atttypid, atttypmod)), ',' ORDER BY attnum)
+  FROM pg_attribute WHERE attrelid = c.oid)`;
+
+/** The texts and the columns of the view and of those that it is built on, and what its lineage adds to them. */
+const DEFINITION = `
   WITH RECURSIVE used (oid) AS (
     SELECT to_regclass($1)::oid
     UNION SELECT refobjid FROM used JOIN pg_rewrite r ON ev_class = used.oid
       JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
-  )`;
-
-const READS = `${USED}
-  SELECT DISTINCT nspname AS schema, t.relname AS name, attname AS column,
-    EXISTS (SELECT FROM pg_index WHERE indrelid = t.oid AND indisprimary AND attnum = ANY (indkey)) AS "inKey"
-  FROM used JOIN pg_rewrite r ON ev_class = used.oid
-    JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
-    JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
-    JOIN pg_class t ON t.oid = attrelid AND t.relkind <> 'v' JOIN pg_namespace n ON n.oid = t.relnamespace`;
-
-const DEFINITION = `${USED}
-  SELECT md5(string_agg(pg_get_viewdef(oid) || (SELECT string_agg(concat(attname, ' ', format_type(atttypid, atttypmod)), ','
-    ORDER BY attnum) FROM pg_attribute WHERE attrelid = c.oid), ';' ORDER BY relname, oid)) AS text
+  )
+  SELECT md5(string_agg(pg_get_viewdef(oid) || ${COLUMNS}, ';' ORDER BY relname, oid) || concat(
+    (SELECT string_agg(concat(prosrc, to_jsonb(p) ->> 'prosqlbody'), ';' ORDER BY oid) FROM pg_proc p WHERE oid = ANY ($2)),
+    (SELECT string_agg(concat(relname, pg_get_viewdef(oid), ${COLUMNS}), ';' ORDER BY oid) FROM pg_class c WHERE oid = ANY ($3))
+  )) AS text
   FROM used JOIN pg_class c USING (oid) WHERE relkind = 'v'`;
 
 export class PostgresViews implements Views {
@@ -54,6 +51,7 @@ export class PostgresViews implements Views {
   readonly #selection: Selection;
   readonly #pool: WirePool;
   readonly #types = new WeakMap<object, ResolvedType>();
+  readonly #lineages = new WeakMap<Table['columns'], PostgresLineage>();
 
   constructor(url: string, query: Query, selection: Selection) {
     this.#query = query;
@@ -62,9 +60,12 @@ export class PostgresViews implements Views {
   }
 
   async describe(name: string): Promise<Table | undefined> {
-    const [view] = await this.#query<Described>(DESCRIBE, [name]);
-    if (!view) return undefined;
-    refuseExcluded(view, await this.#query<ColumnRead>(READS, [qualified(view)]), this.#selection);
+    const [found] = await this.#query<Described>(DESCRIBE, [name]);
+    if (!found) return undefined;
+    const { oid, ...view } = found;
+    this.#selection.checkColumns(view);
+    const lineage = await traceView(this.#query, oid);
+    refuseExcluded(view, lineage, this.#selection);
     const resolve = await resolveTypes(this.#query, view.columns);
     const included = view.columns.filter((column) => !this.#selection.excludes(view, column.name));
     const columns = included.map((use) => {
@@ -74,11 +75,13 @@ export class PostgresViews implements Views {
       this.#types.set(column, resolved);
       return column;
     });
+    this.#lineages.set(columns, lineage);
     return { ...view, dialect: 'postgresql', columns, key: [], oldRow: 'key' };
   }
 
   async definition(view: Table): Promise<string | undefined> {
-    const [row] = await this.#query<{ text: string | null }>(DEFINITION, [qualified(view)]);
+    const { functions, relations } = this.#lineages.get(view.columns)!;
+    const [row] = await this.#query<{ text: string | null }>(DEFINITION, [qualified(view), functions, relations]);
     return row?.text ?? undefined;
   }
 
