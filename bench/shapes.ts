@@ -2,6 +2,7 @@
 // written, and timed from its thaw until the sink has the last row. So start-up is left out: `start-up` measures that.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../test/support/eventually.ts';
+import { inserts } from './shapes/database.ts';
 import { type Backlog, type Route, routes } from './shapes/routes.ts';
 import { SHAPES, WARM_UP } from './shapes/rows.ts';
 import type { Bench, Suite } from './shared/bench.ts';
@@ -60,7 +61,7 @@ async function measure(bench: Bench, name: string, route: Route) {
 async function drain(route: Route, backlog: Backlog) {
   const { db, running } = route;
   process.kill(running.pid, 'SIGSTOP');
-  await db.load(backlog.shape, backlog.each);
+  await db.run(inserts(backlog.shape, backlog.each));
   await route.prepare?.(backlog);
   const [cpuBefore, start] = [cpuSeconds(running.pid), performance.now()];
   process.kill(running.pid, 'SIGCONT');

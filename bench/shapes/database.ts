@@ -11,8 +11,7 @@ export interface Database {
   /** The shapes that it can hold. */
   shapes: Shape[];
   tables: string[];
-  /** Gives each of the shape's tables its rows: 100 to a commit, or ten for each of many tables. */
-  load(shape: Shape, rowsEach: number): Promise<unknown>;
+  run(script: string): Promise<unknown>;
   drop(): Promise<unknown>;
 }
 
@@ -23,7 +22,8 @@ function definitions({ name, tables, columns }: Shape, dialect: number) {
   return [`pool_${name}`, ...tables].map((table) => `create table ${table} (id bigint primary key, ${list});`).join('');
 }
 
-function inserts({ name, tables, columns }: Shape, rowsEach: number) {
+/** Gives each of the shape's tables its rows: 100 to a commit, or ten for each of many tables. */
+export function inserts({ name, tables, columns }: Shape, rowsEach: number) {
   const [step, list] = [tables.length > 1 ? 10 : 100, columns.map(([column]) => column).join()];
   let script = '';
   for (let done = 0; done < rowsEach; done += step) {
@@ -52,7 +52,7 @@ export async function postgresDatabase(server: BenchPostgres, shapes: Shape[]): 
     ...contents(shapes),
     url: db.url,
     schema: 'public',
-    load: (shape, rowsEach) => db.client.query(inserts(shape, rowsEach)),
+    run: (script) => db.client.query(script),
     drop: () => db.drop(),
   };
 }
@@ -75,7 +75,7 @@ export async function mysqlDatabase(bench: Bench, serverUrl: string, wanted: Sha
     ...contents(shapes),
     url: `${serverUrl}/${schema}`,
     schema,
-    load: (shape, rowsEach) => connection.query(inserts(shape, rowsEach)),
+    run: (script) => connection.query(script),
     drop: () => connection.query(`drop database ${schema}`),
   };
 }

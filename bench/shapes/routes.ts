@@ -200,10 +200,13 @@ export function routes(bench: Bench, shapes: Shape[]): Record<string, () => Prom
     async warehouse() {
       const [db, { url }] = await Promise.all([source(), warehouse()]);
       const name = uniqueName('shapes');
-      const count = `select sum(total_rows) from system.tables where database = '${name}' and endsWith(name, '__rows')`;
+      const count = `select sum(total_rows) from system.tables where database = '${name}'`;
       return {
         ...(await run(db, { type: 'clickhouse', url: `${url}/${name}` })),
-        holds: async ({ total }) => Number(await clickHouseQuery(url, count)) >= total,
+        // The last block would linger for up to a second, but a change of layout sends it on.
+        prepare: ({ total }) => db.run(`alter table warm_0 add c${total} int; update warm_0 set paid = true where id = 1`),
+        holds: async ({ shape, each }) =>
+          Number(await clickHouseQuery(url, `${count} and name like '${shape.name}%rows'`)) >= each * shape.tables.length,
       };
     },
     async search() {

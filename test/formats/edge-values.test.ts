@@ -60,6 +60,10 @@ test.each(Object.keys(EDGE_VALUES))('%s and its arrays reach Kafka exactly, and 
   );
   expect(rows).toHaveLength(2 * edges.count);
   expect(rows.map(({ sent }) => sent)).toEqual(rows.map(({ expected }) => expected));
+  if (/^(date$|timestamp|smallint|integer)/.test(type)) {
+    const inCode = rows.slice(0, edges.count).map((_, id) => JSON.stringify(objects.get(id)![column]));
+    expect(inCode).toEqual(rows.slice(0, edges.count).map(({ expected }) => expected));
+  }
   if (type === 'int2vector') return;
 
   const items = rows.slice(0, EDGE_VALUES[type]!.length).map(({ expected }) => expected);
