@@ -7,6 +7,7 @@ import * as destinations from './kafka-source/destinations.ts';
 import type { Destination } from './kafka-source/destinations.ts';
 import { arrivalRate } from './shared/arrival-rate.ts';
 import type { Bench, Suite } from './shared/bench.ts';
+import { meterTurn } from './shared/cpu-split.ts';
 import { benchKafka, type BenchKafka } from './shared/kafka.ts';
 import { loadOrders, OrdersChecksum, ordersSchema } from './shared/orders.ts';
 import { benchPostgres, type BenchPostgres } from './shared/postgres.ts';
@@ -52,12 +53,20 @@ async function throughKafka({ bench, kafka }: Rig, url: string, destination: Des
   return { upstream, config, target, topic: `${name}.public.orders` };
 }
 
-async function drain(bench: Bench, config: ReturnType<typeof configOf>, count: () => Promise<number>, rows: number) {
+async function drain(
+  bench: Bench,
+  config: ReturnType<typeof configOf>,
+  count: () => Promise<number>,
+  rows: number,
+  servers: Parameters<typeof meterTurn>[0],
+) {
+  const endTurn = meterTurn(servers);
   const running = startTailrace(bench, config);
   const rate = await arrivalRate(count, rows, { ...running, pollMs: 50 });
   const usage = running.usage();
+  const cpu = endTurn(usage);
   await running.stop();
-  return { rate, cpu: (usage.cpuSeconds * 1e6) / rows, memory: usage.peakMegabytes };
+  return { rate, cpu, memory: usage.peakMegabytes };
 }
 
 async function againstDirect(rig: Rig, sink: keyof typeof ROWS, destination: Destination) {
@@ -82,12 +91,15 @@ async function againstDirect(rig: Rig, sink: keyof typeof ROWS, destination: Des
   for (const { engine, upstream, config, target, topic } of [...turns, ...relayed]) {
     if (upstream) await runTailraceOnce(bench, upstream);
     await target.prime?.(rows);
-    const { rate, cpu, memory } = await drain(bench, config, () => target.count(rows), rows);
+    const { rate, cpu, memory } = await drain(bench, config, () => target.count(rows), rows, {
+      source: upstream ? kafka : postgres,
+      target,
+    });
     await target.finish(expected);
     if (topic) await kafka.deleteTopic(topic);
     if (!engine) continue;
     bench.record({ name: `Backlog to ${sink}`, unit: 'rows/s', target: { atLeast: 0.8, of: 'direct' } }, engine, rate);
-    bench.record({ name: `Backlog to ${sink}: CPU`, unit: 'µs/row' }, engine, cpu);
+    cpu.record(bench, `Backlog to ${sink}`, engine, rows);
     bench.record({ name: `Backlog to ${sink}: peak memory`, unit: 'MB' }, engine, memory);
   }
   await db.drop();
@@ -111,14 +123,14 @@ async function avro(rig: Rig, destination: Destination) {
     const rates: Record<string, number[]> = { 'to Kafka': [], 'from Kafka to replica': [] };
     for (const [format, { upstream, config, target, topic }] of Object.entries(run)) {
       const legs = {
-        'to Kafka': await drain(bench, upstream, () => kafka.count(topic), rows),
-        'from Kafka to replica': await drain(bench, config, () => target.count(rows), rows),
+        'to Kafka': await drain(bench, upstream, () => kafka.count(topic), rows, { source: postgres, target: kafka }),
+        'from Kafka to replica': await drain(bench, config, () => target.count(rows), rows, { source: kafka, target }),
       };
       await target.finish(expected);
       await kafka.deleteTopic(topic);
       for (const [leg, { rate, cpu }] of Object.entries(legs)) {
         bench.record({ name: `${format} ${leg}`, unit: 'rows/s' }, 'kafka', rate);
-        bench.record({ name: `${format} ${leg}: CPU`, unit: 'µs/row' }, 'kafka', cpu);
+        cpu.record(bench, `${format} ${leg}`, 'kafka', rows);
         rates[leg]!.push(rate);
       }
     }

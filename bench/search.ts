@@ -4,10 +4,10 @@ import { INSERTS, MIXED, type Backlog } from './search/backlogs.ts';
 import { benchSearch, type BenchSearch } from './search/server.ts';
 import { arrivalRate } from './shared/arrival-rate.ts';
 import type { Bench, Suite } from './shared/bench.ts';
+import { meterTurn } from './shared/cpu-split.ts';
 import { OrdersChecksum, ordersSchema } from './shared/orders.ts';
-import { benchPostgres, type BenchDatabase } from './shared/postgres.ts';
+import { benchPostgres, type BenchDatabase, type BenchPostgres } from './shared/postgres.ts';
 import { runTailraceOnce, startTailrace } from './shared/tailrace.ts';
-import { meter } from './shared/usage.ts';
 
 const ROWS = 300_000;
 const LOADER_CONNECTIONS = 4;
@@ -26,14 +26,13 @@ export default {
   async run(bench) {
     const [postgres, search] = await Promise.all([benchPostgres(bench), benchSearch(bench)]);
     for (const scenario of bench.scenarios) {
-      const db = await postgres.database(`${ordersSchema()}; ${VIEW_SCHEMA}`);
-      await throughput(bench, db, search, scenario === 'inserts' ? INSERTS : MIXED);
-      await db.drop();
+      await throughput(bench, postgres, search, scenario === 'inserts' ? INSERTS : MIXED);
     }
   },
 } satisfies Suite;
 
-async function throughput(bench: Bench, db: BenchDatabase, search: BenchSearch, backlog: Backlog) {
+async function throughput(bench: Bench, postgres: BenchPostgres, search: BenchSearch, backlog: Backlog) {
+  const db = await postgres.database(`${ordersSchema()}; ${VIEW_SCHEMA}`);
   const rows = bench.rows(ROWS);
   // The first round warms the server up. The engines then alternate, so that a slow spell falls on all of them.
   const turns = Array.from({ length: bench.runs + 1 }, () => bench.engines)
@@ -52,14 +51,14 @@ async function throughput(bench: Bench, db: BenchDatabase, search: BenchSearch, 
 
   const rates: Record<string, number> = {};
   for (const [turn, { engine, name, config }] of turns.entries()) {
-    const serverUsage = meter(search.pid);
+    const endTurn = meterTurn({ source: postgres, target: search });
     const before = await search.operations(name);
     const running = engine === 'loader' ? undefined : startTailrace(bench, config);
     const [rate] = await Promise.all([
       arrivalRate(async () => (await search.operations(name)) - before, rows, { pollMs: 50, ...running }),
       running ?? load(search, name, [...bodies]),
     ]);
-    const [usage, server] = [running?.usage(), serverUsage()];
+    const cpu = endTurn(running?.usage());
     await running?.stop();
     if (running) (await search.checksum(name)).assertEqual(table);
     await search.drop(name);
@@ -67,13 +66,13 @@ async function throughput(bench: Bench, db: BenchDatabase, search: BenchSearch, 
 
     rates[engine] = rate;
     bench.record({ name: backlog.title, unit: 'rows/s', target: { atLeast: 0.85, of: 'loader' } }, engine, rate);
-    bench.record({ name: `${backlog.title}: server's CPU`, unit: 'µs/row' }, engine, (server.cpuSeconds * 1e6) / rows);
-    if (usage) bench.record({ name: `${backlog.title}: CPU`, unit: 'µs/row' }, engine, (usage.cpuSeconds * 1e6) / rows);
+    cpu.record(bench, backlog.title, engine, rows);
     if (engine === 'view' && rates.tailrace) {
       const measure = { name: `${backlog.title}: view-fed`, unit: 'x plain', target: { atLeast: 0.5 } };
       bench.record(measure, 'tailrace', rate / rates.tailrace);
     }
   }
+  await db.drop();
 }
 
 /** The same documents and deletes, with no versions and no aliases to check. */

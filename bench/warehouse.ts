@@ -1,20 +1,27 @@
 // PostgreSQL to ClickHouse: Tailrace against a loader that has the same rows ready to send, and the source's ceiling.
+import { SETTINGS } from '../src/sinks/clickhouse/client.ts';
 import { clickHouseQuery, startClickHouse } from '../test/servers/clickhouse.ts';
 import { uniqueName } from '../test/support/unique-name.ts';
 import { markCeiling, walsenderRate } from './postgres-kafka/ceiling.ts';
 import { runToEnd } from './replica/run-to-end.ts';
 import { arrivalRate } from './shared/arrival-rate.ts';
 import type { Bench, Suite } from './shared/bench.ts';
+import { meterTurn } from './shared/cpu-split.ts';
 import { loadOrders, OrdersChecksum, ordersSchema } from './shared/orders.ts';
-import { type BenchDatabase, benchPostgres } from './shared/postgres.ts';
+import { type BenchDatabase, type BenchPostgres, benchPostgres } from './shared/postgres.ts';
 import { runTailraceOnce } from './shared/tailrace.ts';
 
-type Query = (sql: string | Buffer, settings?: object) => Promise<string>;
+type Server = Awaited<ReturnType<typeof startClickHouse>>;
+type Query = (sql: string | Buffer) => Promise<string>;
 
 /** About the size of Tailrace's own blocks. */
 const ROWS_PER_BODY = 40_000;
-/** The loader gets the quick settings that Tailrace uses. */
-const INSERT_SETTINGS = { async_insert: 0, date_time_input_format: 'basic' };
+
+/** All use Tailrace's settings: the loader gets the quick ones, and chdb's one session is not reset for each poll. */
+const queryOf =
+  ({ url }: Server): Query =>
+  (sql) =>
+    clickHouseQuery(url, sql, SETTINGS);
 
 /** Each order is changed once: four of five are updated, and the rest deleted. */
 const changeOrders = (db: BenchDatabase, rows: number) =>
@@ -26,7 +33,8 @@ const changeOrders = (db: BenchDatabase, rows: number) =>
     end loop; end $$`);
 
 /** Sends the rows above `version` again, into a table that has the others. */
-async function loaderRate(query: Query, table: string, version: string, rows: number) {
+async function load(target: Server, table: string, version: string, rows: number) {
+  const query = queryOf(target);
   const columns = `* except _tailrace_loaded_at`;
   const bodies: Buffer[] = [];
   for (let first = 1; first <= rows; first += ROWS_PER_BODY) {
@@ -34,12 +42,14 @@ async function loaderRate(query: Query, table: string, version: string, rows: nu
     const lines = await query(`select ${columns} from ${table} where ${where} format TabSeparated`);
     bodies.push(Buffer.from(`insert into ${table}_loaded (${columns}) format TabSeparated\n${lines}`));
   }
+  const endTurn = meterTurn({ target });
   const start = performance.now();
-  for (const body of bodies) await query(body, INSERT_SETTINGS);
+  for (const body of bodies) await query(body);
   const seconds = (performance.now() - start) / 1000;
+  const cpu = endTurn();
   const arrived = await query(`select count() from ${table}_loaded where _tailrace_version > ${version}`);
   if (Number(arrived) !== rows) throw new Error(`The loader delivered ${arrived} of ${rows} rows.`);
-  return rows / seconds;
+  return { rate: rows / seconds, cpu };
 }
 
 async function assertEqual(query: Query, view: string, source: BenchDatabase) {
@@ -50,15 +60,15 @@ async function assertEqual(query: Query, view: string, source: BenchDatabase) {
   Object.assign(new OrdersChecksum(), { rows, sum }).assertEqual(await OrdersChecksum.of(source));
 }
 
-async function measure(bench: Bench, source: BenchDatabase, serverUrl: string, mix: boolean) {
-  const query: Query = (sql, settings) => clickHouseQuery(serverUrl, sql, settings);
+async function measure(bench: Bench, postgres: BenchPostgres, target: Server, mix: boolean) {
+  const [source, query] = [await postgres.database(ordersSchema()), queryOf(target)];
   const title = mix ? 'Updates and deletes' : 'Inserts';
   const rows = bench.rows(1_000_000);
   if (mix) await loadOrders(source, rows, 1000);
   const configs = Array.from({ length: bench.runs }, () => uniqueName('warehouse')).map((name) => ({
     name,
     source: { url: source.url },
-    sinks: { warehouse: { type: 'clickhouse', url: `${serverUrl}/${name}` } },
+    sinks: { warehouse: { type: 'clickhouse', url: `${target.url}/${name}` } },
   }));
   for (const config of configs) await runTailraceOnce(bench, config);
   await markCeiling(source);
@@ -72,19 +82,28 @@ async function measure(bench: Bench, source: BenchDatabase, serverUrl: string, m
     await query(`create table ${table}_loaded as ${table}`);
     await query(`insert into ${table}_loaded select * from ${table}`);
     const before = await inserted();
-    const [ours, { peakMegabytes }] = await Promise.all([
+    const endTurn = meterTurn({ source: postgres, target });
+    const [ours, usage] = await Promise.all([
       arrivalRate(async () => Math.floor((await inserted()) / 100 - before / 100) * 100, rows, { pollMs: 50 }),
       runToEnd(bench, config, ['run', '--once']),
     ]);
+    const cpu = endTurn(usage);
     await assertEqual(query, `${config.name}.orders`, source);
-    const loader = await loaderRate(query, table, version, rows);
+    const loader = await load(target, table, version, rows);
     await query(`drop database ${config.name} sync`);
+    const endCeiling = meterTurn({ source: postgres });
     const ceiling = await walsenderRate(source, rows);
-    for (const [engine, value] of Object.entries({ tailrace: ours, loader, ceiling }))
+    const splits = { tailrace: cpu, loader: loader.cpu, ceiling: endCeiling() };
+    for (const [engine, value] of Object.entries({ tailrace: ours, loader: loader.rate, ceiling }))
       bench.record(rate, engine, value);
     const share = { name: `${title}: share of the lower of the two`, unit: '%', target: { atLeast: 85 } };
-    bench.record(share, 'tailrace', (100 * ours) / Math.min(loader, ceiling));
-    bench.record({ name: `${title}: peak memory`, unit: 'MB', target: { atMost: 200 } }, 'tailrace', peakMegabytes);
+    bench.record(share, 'tailrace', (100 * ours) / Math.min(loader.rate, ceiling));
+    for (const [engine, split] of Object.entries(splits)) split.record(bench, title, engine, rows);
+    bench.record(
+      { name: `${title}: peak memory`, unit: 'MB', target: { atMost: 200 } },
+      'tailrace',
+      usage.peakMegabytes,
+    );
   }
   await source.drop();
 }
@@ -93,9 +112,9 @@ export default {
   scenarios: ['inserts', 'mix'],
   engines: ['tailrace', 'loader', 'ceiling'],
   async run(bench) {
-    const [postgres, { url }] = await Promise.all([benchPostgres(bench), bench.own(startClickHouse())]);
+    const [postgres, target] = await Promise.all([benchPostgres(bench), bench.own(startClickHouse())]);
     for (const scenario of bench.scenarios) {
-      await measure(bench, await postgres.database(ordersSchema()), url, scenario === 'mix');
+      await measure(bench, postgres, target, scenario === 'mix');
     }
   },
 } satisfies Suite;

@@ -10,6 +10,8 @@ import { benchPostgres } from '../shared/postgres.ts';
 /** One turn's empty target. */
 export interface Target {
   sink: object;
+  /** Its server's. */
+  pid: number;
   /** Called just before the turn. */
   prime?(rows: number): Promise<void>;
   count(rows: number): Promise<number>;
@@ -27,6 +29,7 @@ export async function replica(bench: Bench): Promise<Destination> {
     const ask = async (what: string) =>
       Number((await db.sql(`select ${what} as n from orders`).catch(() => []))[0]?.n ?? 0);
     return {
+      pid: server.pid,
       sink: { type: 'postgres', url: db.url },
       // Counting would take the server's time, so it waits until the last order is there.
       count: async (rows) => {
@@ -46,6 +49,7 @@ export async function search(bench: Bench): Promise<Destination> {
   return async (name) => {
     const index = `${name}.public.orders`;
     return {
+      pid: server.pid,
       sink: { type: 'elasticsearch', url: server.url },
       count: () => server.operations(index).catch(() => 0),
       async finish(expected) {
@@ -57,11 +61,12 @@ export async function search(bench: Bench): Promise<Destination> {
 }
 
 export async function cache(bench: Bench): Promise<Destination> {
-  const { url } = await bench.own(startRedis());
+  const { url, pid } = await bench.own(startRedis());
   const client = await createClient({ url }).connect();
   bench.defer(() => client.destroy());
   let full = 0;
   return async () => ({
+    pid,
     sink: { type: 'redis', url, keys: { orders: ['order:{id}'] } },
     async prime(rows) {
       await client.eval(`for id = 1, ${rows} do redis.call('SET', 'order:' .. id, 'cached') end`);
@@ -75,9 +80,10 @@ export async function cache(bench: Bench): Promise<Destination> {
 }
 
 export async function warehouse(bench: Bench): Promise<Destination> {
-  const { url } = await bench.own(startClickHouse());
+  const { url, pid } = await bench.own(startClickHouse());
   const query = (sql: string) => clickHouseQuery(url, sql);
   return async (name) => ({
+    pid,
     sink: { type: 'clickhouse', url: `${url}/${name}` },
     count: () => query(`select count() from ${name}.orders__rows`).then(Number, () => 0),
     async finish(expected) {

@@ -1,3 +1,4 @@
+import { meterTurn } from '../shared/cpu-split.ts';
 import { loadOrders, ordersSchema } from '../shared/orders.ts';
 import { runToEnd } from './run-to-end.ts';
 import { assertEqual, replicaConfig, type Rig } from './rig.ts';
@@ -10,13 +11,21 @@ export async function copyAndVerify({ bench, source: sourceServer, target: targe
   for (let run = 0; run < bench.runs; run++) {
     const target = await targetServer.database();
     const config = replicaConfig(source, target);
-    const copy = await runToEnd(bench, config, ['run', '--once']);
-    const verify = await runToEnd(bench, config, ['verify']);
+    const measure = async (name: string, args: string[]) => {
+      const endTurn = meterTurn({ source: sourceServer, target: targetServer });
+      const usage = await runToEnd(bench, config, args);
+      bench.record({ name, unit: 'rows/s' }, 'tailrace', rows / usage.seconds);
+      endTurn(usage).record(bench, name, 'tailrace', rows);
+      bench.record(
+        { name: `${name}: peak memory`, unit: 'MB', target: { atMost: 200 } },
+        'tailrace',
+        usage.peakMegabytes,
+      );
+      return usage;
+    };
+    const copy = await measure('First copy', ['run', '--once']);
+    const verify = await measure('Verify', ['verify']);
     await assertEqual(source, target);
-    for (const [name, { seconds, peakMegabytes }] of Object.entries({ 'First copy': copy, Verify: verify })) {
-      bench.record({ name, unit: 'rows/s' }, 'tailrace', rows / seconds);
-      bench.record({ name: `${name}: peak memory`, unit: 'MB', target: { atMost: 200 } }, 'tailrace', peakMegabytes);
-    }
     const share = { name: `Verify: time, as a share of the copy's`, unit: '%', target: { atMost: 100 } };
     bench.record(share, 'tailrace', (100 * verify.seconds) / copy.seconds);
     await target.drop();

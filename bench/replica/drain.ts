@@ -1,6 +1,7 @@
 import { eventually } from '../../test/support/eventually.ts';
 import { uniqueName } from '../../test/support/unique-name.ts';
 import { arrivalRate } from '../shared/arrival-rate.ts';
+import { meterTurn } from '../shared/cpu-split.ts';
 import { loadOrders, ordersSchema } from '../shared/orders.ts';
 import type { BenchDatabase } from '../shared/postgres.ts';
 import { runTailraceOnce, startTailrace } from '../shared/tailrace.ts';
@@ -8,7 +9,7 @@ import { assertEqual, replicaConfig, type Rig } from './rig.ts';
 
 interface Workload {
   title: string;
-  unit: string;
+  per: 'row' | 'commit';
   size: number;
   /** The target, as a multiple of the subscription's rate. */
   times: number;
@@ -22,7 +23,7 @@ interface Workload {
 
 export const INSERTS: Workload = {
   title: 'Inserts, 100 rows a commit',
-  unit: 'rows/s',
+  per: 'row',
   size: 1_000_000,
   times: 1,
   schema: ordersSchema(),
@@ -34,7 +35,7 @@ export const INSERTS: Workload = {
 /** The tables and the transaction of pgbench's default script, at scale 2. The history has a key, to count by. */
 export const PGBENCH: Workload = {
   title: `pgbench's update mix`,
-  unit: 'commits/s',
+  per: 'commit',
   size: 100_000,
   times: 2,
   schema: `
@@ -62,28 +63,36 @@ export const PGBENCH: Workload = {
 /** Brings one replica for each turn up to date, loads the backlog once, and has the engines drain it by turns. */
 export async function drain(rig: Rig, workload: Workload) {
   const { bench } = rig;
-  const { title, unit, times } = workload;
+  const { title, per, times } = workload;
   const size = bench.rows(workload.size);
   const source = await rig.source.database(`${workload.schema}; ${workload.seed}`);
   await source.sql('create publication everything for tables in schema public');
 
   const rateAt = (target: BenchDatabase, alive?: () => void) =>
     arrivalRate(async () => Number((await target.sql(workload.progress))[0].done), size, { alive });
-  const rate = { name: title, unit, target: { atLeast: times, of: 'subscription' } };
+  const rate = { name: title, unit: `${per}s/s`, target: { atLeast: times, of: 'subscription' } };
+
+  const servers = { source: rig.source, target: rig.target };
 
   const tailrace = async () => {
     const target = await rig.target.database();
     const config = replicaConfig(source, target);
     await runTailraceOnce(bench, config);
     return async () => {
+      const endTurn = meterTurn(servers);
       const running = startTailrace(bench, config);
       const perSecond = await rateAt(target, () => running.alive());
-      const { peakMegabytes, cpuSeconds } = running.usage();
+      const usage = running.usage();
+      const cpu = endTurn(usage);
       await running.stop();
       await assertEqual(source, target);
       bench.record(rate, 'tailrace', perSecond);
-      bench.record({ name: `${title}: CPU`, unit: 's' }, 'tailrace', cpuSeconds);
-      bench.record({ name: `${title}: peak memory`, unit: 'MB', target: { atMost: 200 } }, 'tailrace', peakMegabytes);
+      cpu.record(bench, title, 'tailrace', size, per);
+      bench.record(
+        { name: `${title}: peak memory`, unit: 'MB', target: { atMost: 200 } },
+        'tailrace',
+        usage.peakMegabytes,
+      );
       await target.drop();
     };
   };
@@ -94,11 +103,14 @@ export async function drain(rig: Rig, workload: Workload) {
     await target.sql(`create subscription ${name} connection '${source.url}' publication everything
                       with (copy_data = false, enabled = false)`);
     return async () => {
+      const endTurn = meterTurn(servers);
       await target.sql(`alter subscription ${name} enable`);
       const perSecond = await rateAt(target);
+      const cpu = endTurn();
       await eventually(() => target.sql(`drop subscription ${name}`));
       await assertEqual(source, target);
       bench.record(rate, 'subscription', perSecond);
+      cpu.record(bench, title, 'subscription', size, per);
       await target.drop();
     };
   };
