@@ -3,11 +3,15 @@ import { eventually, postgresDatabase } from '../support/index.ts';
 import { appOf, keepRunning, shop } from './shop.ts';
 
 /** A database that is sent to Kafka, and a config that takes it from there to a replica. */
-export async function relayed(schema: string, sink: object = {}, brokers?: string[]) {
+export async function relayed(schema: string, sink: Record<string, unknown> = {}, brokers?: string[]) {
   const upstream = await shop(schema, sink, brokers);
   const replica = await postgresDatabase();
   const [first, ...others] = upstream.brokers;
-  const source = { url: `kafka://${first}`, ...(others.length > 0 && { brokers: others }) };
+  const source = {
+    url: `kafka://${first}`,
+    topic_prefix: sink.topic_prefix,
+    ...(others.length > 0 && { brokers: others }),
+  };
   const configWith = (copy: object = {}, more: object = {}) => ({
     name: upstream.name,
     source: { ...source, ...more },

@@ -23,7 +23,7 @@ const once = (config: object) => appOf(config).run({ once: true });
 afterEach(() => void vi.useRealTimers());
 
 test('feeds a replica the exact values, copied or streamed', async () => {
-  const { db, relayOnce } = await relayed(EVERY_TYPE);
+  const { db, relayOnce } = await relayed(EVERY_TYPE, { topic_prefix: uniqueName('Shop') });
   await relayOnce();
   await db.sql('update items set id = id + 100 where id < 6; delete from items where id = 6');
   await relayOnce();
@@ -260,7 +260,7 @@ test('feeds a cache from topics whose changes were visible', async () => {
 });
 
 test("reads topics in Debezium's encodings by their embedded schemas, as the layout grows", async () => {
-  const { db, runOnce, relayOnce } = await relayed(ITEMS, { debezium: {} });
+  const { db, runOnce, relayOnce } = await relayed(ITEMS, { debezium: {}, topic_prefix: uniqueName('Shop.EU') });
   await relayOnce();
   await db.sql(`update items set title = 'old'; delete from items where id = 1`);
   await runOnce();

@@ -11,12 +11,14 @@ const SETTLING_MS = 10_000;
 /** Which topics a flow reads: those that the schema history names or, where there is none, Debezium's under the name. */
 export class Catalog {
   readonly history: SchemaHistory;
+  readonly #prefix: string;
   readonly #cluster: Cluster;
   readonly #options: Options;
   readonly #context: FlowContext;
 
   constructor(cluster: Cluster, options: Options, context: FlowContext) {
-    this.history = new SchemaHistory(cluster, context.name);
+    this.#prefix = options.topic_prefix ?? context.name;
+    this.history = new SchemaHistory(cluster, this.#prefix);
     this.#cluster = cluster;
     this.#options = options;
     this.#context = context;
@@ -48,7 +50,7 @@ export class Catalog {
 
   /** Throws if the sink cannot be fed from these topics. */
   check(topics: readonly Topic[]): void {
-    const { name, selection } = this.#context;
+    const { selection } = this.#context;
     const latest = this.#latest();
     try {
       if (this.isOurs) selection.check(latest.map(({ table }) => table));
@@ -58,8 +60,8 @@ export class Catalog {
       throw new TailraceError('unavailable', messageOf(error));
     }
     if (topics.length === 0) {
-      throw new TailraceError('unavailable', `Kafka has no change topics under the name ${name} yet.`, {
-        remedy: 'Run a Kafka sink whose name or topic_prefix this is.',
+      throw new TailraceError('unavailable', `Kafka has no change topics under the name ${this.#prefix} yet.`, {
+        remedy: 'Run a Kafka sink whose name or topic_prefix this is, or set "topic_prefix" under "source".',
       });
     }
     if (this.#options.sink?.needsVisible && !(this.isOurs && latest.every(({ visible }) => visible))) {
@@ -82,7 +84,7 @@ export class Catalog {
   }
 
   async #debeziums(): Promise<Map<string, Topic>> {
-    const { name: prefix, selection } = this.#context;
+    const [prefix, { selection }] = [this.#prefix, this.#context];
     const topics = await this.#cluster.topics();
     if (topics.has(this.history.ledger.topic)) return new Map();
     for (const topic of topics.keys()) {

@@ -7,6 +7,11 @@ export const kafkaOptions = z.object({
   brokers: connectionOptions.brokers.optional().describe("Kafka: more brokers to ask, beside the URL's."),
   tls: connectionOptions.tls.describe('Kafka: true, or the files to use.'),
   sasl: connectionOptions.sasl.describe('Kafka: how to log in.'),
+  topic_prefix: z
+    .string()
+    .regex(/^[\w.-]+$/, 'may have letters, digits, "_", "-" and "." only')
+    .optional()
+    .describe("Kafka: what the topics' names start with; by default the config's name."),
   skip_records: z
     .array(z.string().regex(/^[\w.-]+:\d+@\d+$/, 'must look like shop.public.orders:2@1041'))
     .optional()
