@@ -196,3 +196,54 @@ test('a table of somebody else is left alone', async () => {
   await claim({ ...items, schema: 'a', name: 'b_c' });
   await expect(claim({ ...items, schema: 'a_b', name: 'c' })).rejects.toThrow('keeps of a.b_c');
 });
+
+test('what the user added is named when it is in the way, and not waited out', async () => {
+  const { db, claim } = await owned({ history: true });
+  const wider = tableOf({ kind: 'text' });
+  const setup = (message: RegExp) => ({ code: 'setup', message: expect.stringMatching(message) });
+  await claim();
+  for (const table of ['items__rows', 'items__history']) await db.run(`alter table db.${table} add column c0 Int8`);
+  for (const table of ['items__rows', 'items__history']) {
+    await expect(claim(wider)).rejects.toMatchObject(setup(new RegExp(`column c0, and ${table} has its own`)));
+    await db.run(`alter table db.${table} rename column c0 to own_c0`);
+  }
+  const owner = await claim(wider);
+  await db.run('create table db.totals (id Int32) engine Memory');
+  await db.run('create materialized view db.feed to db.totals as select id from db.items__rows');
+  await db.run('drop table db.totals');
+  await expect(put(owner, wider, [['1', 'x']])).rejects.toMatchObject(setup(/totals/));
+  await db.run('alter table db.items__rows add index mine c0 type bloom_filter');
+  await expect(claim()).rejects.toMatchObject(setup(/mine/));
+});
+
+test('the owners of several lanes take turns to rebuild a table, and one that died is not waited for', async () => {
+  const { db, sink } = await owned();
+  const keyed = (bits: 32 | 64): Table => ({
+    ...items,
+    columns: [column('id', { kind: 'integer', bits }, `int${bits}`), items.columns[1]!],
+  });
+  const [a, b, c] = await Promise.all(['a', 'b', 'c'].map((lane) => sink.claim([lane])));
+  const fill = (bits: 32 | 64) =>
+    Promise.all(
+      [a!, b!, c!].map(async (owner, at) => {
+        const { identity } = await owner.prepare(keyed(bits), undefined);
+        await put(owner, keyed(bits), [[`${bits + at}`, 'x']]);
+        return identity;
+      }),
+    );
+  for (const owner of [a!, b!, c!]) cleanUp(() => owner.release());
+  for (const bits of [32, 64] as const) expect(new Set(await fill(bits)).size).toBe(1);
+  expect((await held(a!, keyed(64))).map(([id]) => Number(id))).toEqual([32, 33, 34, 64, 65, 66]);
+
+  // As c leaves things if it dies in a rebuild.
+  await db.run(`insert into db.tailrace_checkpoints select flow, kind, name, '1 items__rows', version, 0
+                from db.tailrace_checkpoints final where kind = 'owner' and name = 'c'`);
+  const steps: string[] = [];
+  const saved = a!.save({ position: 'later' }).then(() => steps.push('saved'));
+  await b!.prepare({ ...items, name: 'other' }, undefined);
+  steps.push('taken over');
+  const successor = await sink.claim(['c']);
+  cleanUp(() => successor.release());
+  await saved;
+  expect(steps).toEqual(['taken over', 'saved']);
+});

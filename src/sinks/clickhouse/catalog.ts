@@ -41,16 +41,33 @@ function noteOf<Note>(text: string): Note | undefined {
 }
 
 export async function storedTables(client: ClickHouse, names: readonly string[]): Promise<Map<string, StoredTable>> {
+  const tables = await tablesWhere(client, `name IN (${['', ...names].map(literal).join(', ')})`);
+  return new Map(tables.map((table) => [table.name, table]));
+}
+
+export function tablesStartingWith(client: ClickHouse, prefix: string): Promise<StoredTable[]> {
+  return tablesWhere(client, `startsWith(name, ${literal(prefix)})`);
+}
+
+async function tablesWhere(client: ClickHouse, condition: string): Promise<StoredTable[]> {
   const rows = await client.select<{ name: string; uuid: string; total_rows: string | null; comment: string }>(
-    `SELECT name, uuid, total_rows, comment FROM system.tables
-     WHERE database = ${literal(client.database)} AND name IN (${['', ...names].map(literal).join(', ')})`,
+    `SELECT name, uuid, total_rows, comment FROM system.tables WHERE database = ${literal(client.database)} AND ${condition}`,
   );
-  return new Map(
-    rows.map(({ name, uuid, total_rows, comment: text }) => [
-      name,
-      { name, uuid, empty: total_rows === '0', note: noteOf(text) },
-    ]),
+  return rows.map(({ name, uuid, total_rows, comment: text }) => ({
+    name,
+    uuid,
+    empty: total_rows === '0',
+    note: noteOf(text),
+  }));
+}
+
+/** The columns that Tailrace has not noted as the source's. */
+export async function otherColumns(client: ClickHouse, table: string): Promise<string[]> {
+  const rows = await client.select<{ name: string }>(
+    `SELECT name FROM system.columns WHERE database = ${literal(client.database)} AND table = ${literal(table)}
+       AND NOT startsWith(comment, '${MARK}{')`,
   );
+  return rows.map(({ name }) => name);
 }
 
 /** Leaves out the user's columns, and the version and its like. */

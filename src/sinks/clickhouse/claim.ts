@@ -1,14 +1,15 @@
 import type { Change } from '../../change/change.ts';
 import { TailraceError } from '../../change/error.ts';
+import type { Logger } from '../../change/logger.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
-import { Versions } from '../../change/version.ts';
 import { storedTables } from './catalog.ts';
 import { ClickHouse } from './client.ts';
 import { Destination } from './destination.ts';
 import { fitHistory } from './history-table.ts';
 import { Linger } from './linger.ts';
 import type { Options } from './options.ts';
+import { Ownership } from './ownership.ts';
 import { readBack } from './read-back.ts';
 import { StateTable } from './state-table.ts';
 import { WarehouseStore } from './store.ts';
@@ -23,22 +24,23 @@ export class WarehouseClaim implements Claim {
   readonly #store: WarehouseStore;
   readonly #flow: string;
   readonly #keepsHistory: boolean;
-  readonly #checkOwner: () => Promise<void>;
-  readonly #versions: Versions;
+  readonly #ownership: Ownership;
   readonly #destinations = new Map<string, Destination>();
   readonly #waiting = new Set<Destination>();
   readonly #linger = new Linger(() => this.#send());
+  /** In a backlog, blocks fill many times a second, and a checkpoint for each would be a part for each. */
+  readonly #saveLinger = new Linger(async () => {});
+  #isBehind = false;
   #gatheredBytes = 0;
   #sendingBytes = 0;
   #lastSend: Promise<void> = Promise.resolve();
 
-  constructor(options: Options, flow: string, lanes: readonly string[], epoch: number) {
+  constructor(options: Options, flow: string, lanes: readonly string[], epoch: number, log: Logger) {
     this.#client = new ClickHouse(options);
     this.#store = new WarehouseStore(this.#client, flow);
     this.#flow = flow;
     this.#keepsHistory = options.history;
-    this.#checkOwner = () => this.#store.checkOwner(lanes, epoch);
-    this.#versions = new Versions(epoch);
+    this.#ownership = new Ownership(this.#store, lanes, epoch, log);
   }
 
   /** A block may be one batch or thousands, so the limit is on bytes: one block being sent, and the next. */
@@ -46,34 +48,40 @@ export class WarehouseClaim implements Claim {
     return this.#sendingBytes + this.#gatheredBytes >= 2 * BLOCK_BYTES ? 1 : Infinity;
   }
 
-  async prepare(table: Table, previous: Table | undefined): Promise<Target> {
-    await this.#checkOwner();
-    const state = new StateTable(this.#client, this.#flow, table);
-    const target = await state.fit(previous);
-    const historyTypes = this.#keepsHistory ? await fitHistory(this.#client, table) : undefined;
-    this.#destinations.set(qualifiedName(table), new Destination(this.#client, state, historyTypes));
-    return target;
+  prepare(table: Table, previous: Table | undefined): Promise<Target> {
+    const state = new StateTable(this.#client, this.#ownership, this.#flow, table);
+    return this.#ownership.altering(state.name, async () => {
+      const target = await state.fit(previous);
+      const historyTypes = this.#keepsHistory ? await fitHistory(this.#client, table) : undefined;
+      this.#destinations.set(qualifiedName(table), new Destination(this.#client, this.#ownership, state, historyTypes));
+      return target;
+    });
   }
 
   write(changes: readonly Change[]): Promise<void> {
     let destination: Destination | undefined;
     for (const change of changes) {
       if (change.table !== destination?.state.table) this.#waiting.add((destination = this.#destination(change.table)));
-      this.#gatheredBytes += destination.add(change, this.#versions);
+      this.#gatheredBytes += destination.add(change);
     }
     if (!destination) return Promise.resolve();
     const sent = this.#linger.sent();
-    if (this.#gatheredBytes >= BLOCK_BYTES) this.hurry();
+    if (this.#gatheredBytes >= BLOCK_BYTES) this.#linger.hurry();
     return sent;
   }
 
   hurry(): void {
     this.#linger.hurry();
+    this.#saveLinger.hurry();
   }
 
   async save(records: Records): Promise<void> {
-    await this.#check([...this.#destinations.values()]);
-    await this.#store.put('record', records, this.#versions.next());
+    if (this.#isBehind) await this.#saveLinger.sent();
+    const states = Array.from(this.#destinations.values(), ({ state }) => state);
+    // What was written while another process rebuilt a table may be in the old one, which shows only afterwards.
+    await this.#ownership.check(states.map(({ name }) => name));
+    await this.#check(states);
+    await this.#store.put('record', records, this.#ownership.versions.next());
   }
 
   readBack(table: Table): AsyncIterable<readonly Change[]> {
@@ -99,25 +107,25 @@ export class WarehouseClaim implements Claim {
     this.#waiting.clear();
     this.#gatheredBytes = 0;
     this.#sendingBytes += bytes;
+    this.#isBehind = bytes >= BLOCK_BYTES;
+    if (!this.#isBehind) this.#saveLinger.hurry();
     return (this.#lastSend = this.#lastSend.then(async () => {
-      await this.#check(destinations);
+      await this.#check(destinations.map(({ state }) => state));
       for (const insert of inserts) await insert();
       this.#sendingBytes -= bytes;
     }));
   }
 
-  async #check(destinations: readonly Destination[]): Promise<void> {
-    const states = destinations.map(({ state }) => state);
+  async #check(states: readonly StateTable[]): Promise<void> {
     const expectations = states.map((state) => state.expectation());
-    const [stored] = await Promise.all([
-      storedTables(
-        this.#client,
-        states.map(({ name }) => name),
-      ),
-      this.#checkOwner(),
-    ]);
+    const stored = await storedTables(
+      this.#client,
+      states.map(({ name }) => name),
+    );
     const changed = states.find(({ name }, at) => !expectations[at]!(stored.get(name)));
-    if (changed)
-      throw new TailraceError('unavailable', `${changed.name} was dropped, replaced or emptied in the warehouse.`);
+    if (!changed) return;
+    // Failing has the partitions shared out again, which would interrupt a process that is still at work on the table.
+    await this.#ownership.check([changed.name]);
+    throw new TailraceError('unavailable', `${changed.name} was dropped, replaced or emptied in the warehouse.`);
   }
 }

@@ -3,7 +3,7 @@ import { HttpClient, type HttpResponse } from '../../clients/http.ts';
 import type { Options } from './options.ts';
 
 /** A profile may set any of these otherwise, and then a value would change or an insert be acknowledged too soon. */
-const SETTINGS = {
+export const SETTINGS = {
   async_insert: 0,
   date_time_input_format: 'basic',
   date_time_output_format: 'simple',
@@ -17,8 +17,10 @@ const UNKNOWN_TABLE = 60;
 const UNKNOWN_DATABASE = 81;
 /** Timeouts, network faults, too many queries or parts, no memory or space, a read-only table, a cancel, Keeper. */
 const OUTAGES = [159, 202, 209, 210, 236, 241, 242, 243, 252, 319, 394, 999];
-/** A column or table is gone, or another owner has just changed it. The next claim sorts that out. */
-const VANISHED = [10, 15, 16, 47, 57, UNKNOWN_TABLE, UNKNOWN_DATABASE];
+const NO_TABLE = [UNKNOWN_TABLE, UNKNOWN_DATABASE];
+const NO_COLUMN = [10, 16, 47];
+/** How ClickHouse says that the fault lies in a materialized view on the table. */
+const IN_VIEW = /while pushing to view|materialized view|of view /i;
 /** An ALTER answers only when it has rewritten the table. */
 const ALTER_TIMEOUT_MS = 6 * 3_600_000;
 
@@ -32,7 +34,7 @@ export function exceptionCode(error: unknown): number | undefined {
 }
 
 export function isMissing(error: unknown): boolean {
-  return [UNKNOWN_TABLE, UNKNOWN_DATABASE].includes(exceptionCode(error)!);
+  return NO_TABLE.includes(exceptionCode(error)!);
 }
 
 /** SQL over HTTP, for one database. */
@@ -59,7 +61,7 @@ export class ClickHouse {
 
   /** Runs a statement that may take hours. */
   async run(sql: string): Promise<void> {
-    this.#check(await this.#patient.request('POST', '/', { query: SETTINGS, body: sql }));
+    this.#check(await this.#patient.request('POST', '/', { query: SETTINGS, body: sql }), NO_TABLE);
   }
 
   /** Numbers of 64 bits come as strings. */
@@ -86,13 +88,22 @@ export class ClickHouse {
     await Promise.all([this.#http.close(), this.#patient.close()]);
   }
 
-  #check(response: HttpResponse): string {
+  #check(response: HttpResponse, vanished?: readonly number[]): string {
     if (response.ok) return response.body;
-    throw classify(this.#http.refusal(response));
+    throw classify(this.#http.refusal(response), vanished);
   }
 }
 
-function classify(error: TailraceError): TailraceError {
-  const passes = [...OUTAGES, ...VANISHED].includes(exceptionCode(error)!);
-  return passes ? new TailraceError('unavailable', error.message) : error;
+/**
+ * The next claim puts back a table or a column of ours that has `vanished`. It cannot mend the user's view, nor an index
+ * or a default of theirs that stands in the way of an ALTER.
+ */
+function classify(error: TailraceError, vanished: readonly number[] = [...NO_TABLE, ...NO_COLUMN]): TailraceError {
+  const code = exceptionCode(error)!;
+  const passes = OUTAGES.includes(code) || (vanished.includes(code) && !IN_VIEW.test(error.message));
+  if (passes) return new TailraceError('unavailable', error.message);
+  if (![...NO_TABLE, ...NO_COLUMN].includes(code)) return error;
+  return new TailraceError('setup', error.message, {
+    remedy: 'Drop or change the view, index or column that needs it.',
+  });
 }

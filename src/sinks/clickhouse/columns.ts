@@ -1,5 +1,6 @@
+import { TailraceError } from '../../change/error.ts';
 import type { Column, Table } from '../../change/table.ts';
-import { comment, type StoredColumn } from './catalog.ts';
+import { comment, otherColumns, type StoredColumn } from './catalog.ts';
 import { identifier, type ClickHouse } from './client.ts';
 import { TEXT, warehouseType } from './column-types.ts';
 
@@ -44,6 +45,17 @@ export function respelt({ column, type, old }: Planned, cast: string): string | 
   if (kind !== 'timestamp' && kind !== 'timestamptz') return undefined;
   const zone = kind === 'timestamptz' ? '+00' : '';
   return `if(match(${cast}, '[.][0-9]{6}$'), concat(replaceRegexpOne(${cast}, '[.]?0+$', ''), '${zone}'), ${cast})`;
+}
+
+/** Throws if the user has a column of a name that the source has taken. */
+export async function refuseTakenNames(client: ClickHouse, table: string, planned: readonly Planned[]): Promise<void> {
+  const wanted = planned.filter(({ column, old }) => old?.name !== column.name).map(({ column }) => column.name);
+  const taken = wanted.length > 0 && (await otherColumns(client, table)).find((name) => wanted.includes(name));
+  if (!taken) return;
+  const rename = `RENAME COLUMN ${identifier(taken)} TO ${identifier(`own_${taken}`)}`;
+  throw new TailraceError('setup', `The source has a column ${taken}, and ${table} has its own of that name.`, {
+    remedy: `Rename the one in the warehouse: ALTER TABLE ${client.table(table)} ${rename}`,
+  });
 }
 
 /** Renames, retypes and adds columns. A crash between two steps leaves notes from which the next plan goes on. */

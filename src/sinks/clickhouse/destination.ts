@@ -3,11 +3,11 @@ import { messageOf, TailraceError } from '../../change/error.ts';
 import { changesKey } from '../../change/key.ts';
 import type { Row } from '../../change/row.ts';
 import { qualifiedName } from '../../change/table.ts';
-import type { Versions } from '../../change/version.ts';
 import { Block } from './block.ts';
 import { exceptionCode, type ClickHouse } from './client.ts';
 import { fitHistory, HISTORY_COLUMNS, historyName } from './history-table.ts';
 import { DELETED, VERSION } from './names.ts';
+import type { Ownership } from './ownership.ts';
 import type { StateTable } from './state-table.ts';
 
 /** A broken constraint, or `throwIf` in a materialized view. The message quotes the values to blame. */
@@ -17,13 +17,20 @@ const ROW_FAULTS = [469, 395];
 export class Destination {
   readonly state: StateTable;
   readonly #client: ClickHouse;
+  readonly #ownership: Ownership;
   readonly #rows: Block;
   readonly #history: Block | undefined;
 
-  constructor(client: ClickHouse, state: StateTable, historyTypes: readonly string[] | undefined) {
+  constructor(
+    client: ClickHouse,
+    ownership: Ownership,
+    state: StateTable,
+    historyTypes: readonly string[] | undefined,
+  ) {
     const { table } = state;
     this.state = state;
     this.#client = client;
+    this.#ownership = ownership;
     this.#rows = new Block(client.table(state.name), table, state.types, [VERSION, DELETED]);
     this.#history =
       historyTypes && new Block(client.table(historyName(table)), table, historyTypes, Object.keys(HISTORY_COLUMNS));
@@ -34,11 +41,11 @@ export class Destination {
   }
 
   /** Returns how many bytes it took. */
-  add(change: Change, versions: Versions): number {
+  add(change: Change): number {
     const sizeBefore = this.#size;
     const { before, after } = change;
-    if (before && (!after || changesKey(change))) this.#addRow(before, 'delete', change, versions.next());
-    if (after) this.#addRow(after, change.op, change, versions.next());
+    if (before && (!after || changesKey(change))) this.#addRow(before, 'delete', change);
+    if (after) this.#addRow(after, change.op, change);
     return this.#size - sizeBefore;
   }
 
@@ -52,7 +59,8 @@ export class Destination {
     };
   }
 
-  #addRow(row: Row, op: string, change: Change, version: string): void {
+  #addRow(row: Row, op: string, change: Change): void {
+    const version = this.#ownership.versions.next();
     // Cells stay unsent only if the row has left its key since.
     this.#rows.addState(row, version, op === 'delete' || !row.isWhole());
     this.#history?.addEvent(row, version, op, change);
@@ -62,8 +70,10 @@ export class Destination {
     const misfits = [...new Set([...this.#rows.misfits, ...(this.#history?.misfits ?? [])])];
     if (misfits.length === 0) return;
     const { table } = this.state;
-    if (this.#history) await fitHistory(this.#client, table, misfits);
-    await this.state.fit(table, misfits);
+    await this.#ownership.altering(this.state.name, async () => {
+      if (this.#history) await fitHistory(this.#client, table, misfits);
+      await this.state.turnToText(misfits);
+    });
     const names = misfits.map(({ name }) => name).join(', ');
     throw new TailraceError(
       'unavailable',

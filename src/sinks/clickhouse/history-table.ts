@@ -3,7 +3,7 @@ import type { Column, Table } from '../../change/table.ts';
 import { storedColumns } from './catalog.ts';
 import { identifier, type ClickHouse } from './client.ts';
 import { TEXT, widens } from './column-types.ts';
-import { alterColumns, plan } from './columns.ts';
+import { alterColumns, plan, refuseTakenNames } from './columns.ts';
 import { DURABLE, HISTORY_SUFFIX, LOADED_AT, OWN_PREFIX, VERSION, viewName } from './names.ts';
 
 /** What a history's row has besides the source's columns, in the order in which it is written. */
@@ -35,6 +35,7 @@ export async function fitHistory(client: ClickHouse, table: Table, asText: reado
     isKey: false,
     type: !each.old || widens(each.old.type, each.type) ? each.type : TEXT,
   }));
+  await refuseTakenNames(client, name, planned);
   for (const dropped of stored.filter((each) => !planned.some(({ old }) => old === each))) {
     if (!table.columns.some((column) => column.name === dropped.name)) continue;
     const aside = identifier(`${dropped.name}_${dropped.id}`);

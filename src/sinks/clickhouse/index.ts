@@ -5,7 +5,7 @@ import { ClickHouse } from './client.ts';
 import type { Options } from './options.ts';
 import { WarehouseStore } from './store.ts';
 
-export function createSink(options: Options, { name, sinkName }: FlowContext): Sink {
+export function createSink(options: Options, { name, sinkName, log }: FlowContext): Sink {
   const flow = `${name}/${sinkName}`;
   const client = new ClickHouse(options);
   const store = new WarehouseStore(client, flow);
@@ -17,7 +17,7 @@ export function createSink(options: Options, { name, sinkName }: FlowContext): S
     needsVisible: false,
     store,
     async claim(lanes) {
-      return new WarehouseClaim(options, flow, lanes, await store.raiseEpoch(lanes));
+      return new WarehouseClaim(options, flow, lanes, await store.raiseEpoch(lanes), log);
     },
     close: () => client.close(),
   };

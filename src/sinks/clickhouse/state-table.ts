@@ -1,12 +1,23 @@
+import { randomUUID } from 'node:crypto';
 import { pairColumns } from '../../change/column-pairs.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Target } from '../../change/sink.ts';
 import { qualifiedName, type Column, type Table } from '../../change/table.ts';
-import { comment, storedColumns, storedTables, type StoredTable, type TableNote } from './catalog.ts';
+import {
+  comment,
+  storedColumns,
+  storedTables,
+  tablesStartingWith,
+  type StoredTable,
+  type TableNote,
+} from './catalog.ts';
 import { identifier, literal, type ClickHouse } from './client.ts';
 import { widens } from './column-types.ts';
-import { alterColumns, definition, differs, plan, respelt, type Planned } from './columns.ts';
+import { alterColumns, definition, differs, plan, refuseTakenNames, respelt, type Planned } from './columns.ts';
 import { DELETED, DURABLE, LOADED_AT, OWN_PREFIX, ROWS_SUFFIX, VERSION, viewName } from './names.ts';
+import type { Ownership } from './ownership.ts';
+
+const SPARE_SUFFIX = '__new';
 
 /** The table that holds a source table's current rows, and the view on it. */
 export class StateTable {
@@ -15,18 +26,21 @@ export class StateTable {
   /** Each column's type, once fitted. */
   types: readonly string[] = [];
   readonly #client: ClickHouse;
+  readonly #ownership: Ownership;
   #note: TableNote;
   #uuid = '';
 
-  constructor(client: ClickHouse, flow: string, table: Table) {
+  constructor(client: ClickHouse, ownership: Ownership, flow: string, table: Table) {
     this.name = viewName(table) + ROWS_SUFFIX;
     this.table = table;
     this.#client = client;
+    this.#ownership = ownership;
     this.#note = { format: 1, flow, source: qualifiedName(table), generation: 0, filled: false };
   }
 
-  /** `asText` names columns that must become text. */
+  /** The caller holds the table. `asText` names columns that must become text. */
   async fit(previous: Table | undefined, asText: readonly Column[] = []): Promise<Target> {
+    await this.#dropSpares();
     const found = await this.#find();
     await this.#refuseForeign(found);
     const stored = found ? await storedColumns(this.#client, this.name) : [];
@@ -41,6 +55,7 @@ export class StateTable {
     else if (!sameKey || key.some(({ column, type, old }) => old!.name !== column.name || old!.type !== type)) {
       await this.#rebuild(planned, sameKey && key.every(({ type, old }) => widens(old!.type, type)));
     } else {
+      await refuseTakenNames(this.#client, this.name, planned);
       const lostColumn = planned.some(
         ({ old, column }) => !old && previous?.columns.some(({ id }) => id === column.id),
       );
@@ -66,6 +81,11 @@ export class StateTable {
     return { identity: `${uuid}/${this.#note.generation}`, empty, truncates: false };
   }
 
+  /** This object goes on expecting the table as it was, so nothing that was written to that one can be saved. */
+  async turnToText(columns: readonly Column[]): Promise<void> {
+    await new StateTable(this.#client, this.#ownership, this.#note.flow, this.table).fit(this.table, columns);
+  }
+
   /** Returns a test of whether a table is still the one that was fitted, with all that has been written by now. */
   expectation(): (found: StoredTable | undefined) => boolean {
     const { generation, filled } = this.#note;
@@ -73,7 +93,10 @@ export class StateTable {
   }
 
   async noteFilled(): Promise<void> {
-    if (!this.#note.filled) await this.#amend({ filled: true });
+    if (this.#note.filled) return;
+    await this.#ownership.altering(this.name, async () => {
+      if (this.expectation()(await this.#find())) await this.#amend({ filled: true });
+    });
   }
 
   get #quoted(): string {
@@ -102,9 +125,7 @@ export class StateTable {
 
   /** ClickHouse cannot alter a sorting key. Where the rows keep their keys, they serve readers until they are copied. */
   async #rebuild(planned: readonly Planned[], carryRows: boolean): Promise<void> {
-    const spare = `${this.name}__new`;
-    const drop = `DROP TABLE IF EXISTS ${this.#client.table(spare)} SETTINGS max_table_size_to_drop = 0`;
-    await this.#client.run(drop);
+    const spare = `${this.name}${SPARE_SUFFIX}_${randomUUID().slice(0, 8)}`;
     await this.#create(spare, planned);
     if (carryRows) {
       const carried = planned.filter(({ old, type }) => old && widens(old.type, type));
@@ -117,8 +138,17 @@ export class StateTable {
         INSERT INTO ${this.#client.table(spare)} (${carried.map(({ column }) => identifier(column.name)).join(', ')}, ${own})
         SELECT ${values.join(', ')}, ${own} FROM ${this.#quoted}`);
     }
+    // An owner that takes over after this check drops the spare, so a late exchange fails.
+    await this.#ownership.check();
     await this.#client.run(`EXCHANGE TABLES ${this.#client.table(spare)} AND ${this.#quoted}`);
-    await this.#client.run(drop);
+    await this.#dropSpares();
+  }
+
+  async #dropSpares(): Promise<void> {
+    for (const { name, note } of await tablesStartingWith(this.#client, this.name + SPARE_SUFFIX)) {
+      if (note?.flow !== this.#note.flow || note.source !== this.#note.source) continue;
+      await this.#client.run(`DROP TABLE IF EXISTS ${this.#client.table(name)} SETTINGS max_table_size_to_drop = 0`);
+    }
   }
 
   async #refuseForeign(found: StoredTable | undefined): Promise<void> {

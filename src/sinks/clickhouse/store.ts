@@ -6,6 +6,14 @@ import { DURABLE, VERSION } from './names.ts';
 
 const FORMAT = 1;
 
+interface Owner {
+  readonly lane: string;
+  readonly version: string;
+  readonly format: number;
+  /** Empty unless it is altering a table. */
+  readonly holds: string;
+}
+
 /** The checkpoint's records, and who owns each lane. Of the rows for one name, the highest version stands. */
 export class WarehouseStore implements CheckpointStore {
   readonly #client: ClickHouse;
@@ -47,8 +55,8 @@ export class WarehouseStore implements CheckpointStore {
   /** Returns an epoch above every version that this flow has written. */
   async raiseEpoch(lanes: readonly string[]): Promise<number> {
     await this.#create();
-    const owners = await this.#client.select<{ value: string }>(`SELECT value FROM ${this.#of('owner')}`);
-    if (owners.some(({ value }) => Number(value) > FORMAT)) {
+    const owners = await this.owners();
+    if (owners.some(({ format }) => format > FORMAT)) {
       throw new TailraceError('setup', `The warehouse's checkpoint was written by a newer release of Tailrace.`, {
         remedy: 'Upgrade Tailrace.',
       });
@@ -61,14 +69,25 @@ export class WarehouseStore implements CheckpointStore {
       for (const { table } of tables) versions.push(await this.#highest(VERSION, this.#client.table(table)));
     }
     const epoch = Math.max(...versions.map(epochOf)) + 1;
-    await this.put('owner', Object.fromEntries(lanes.map((lane) => [lane, `${FORMAT}`])), new Versions(epoch).next());
+    await this.putOwner(lanes, new Versions(epoch).next());
     return epoch;
   }
 
-  async checkOwner(lanes: readonly string[], epoch: number): Promise<void> {
-    const from = `${this.#of('owner')} AND name IN (${lanes.map(literal).join(', ')})`;
-    if (epochOf(await this.#highest('version', from)) === epoch) return;
-    throw new TailraceError('fenced', 'A newer owner has taken over the warehouse, or its checkpoint is gone.');
+  /** `holds` is the table that the owner is altering. */
+  putOwner(lanes: readonly string[], version: string, holds?: string): Promise<void> {
+    const value = holds === undefined ? `${FORMAT}` : `${FORMAT} ${holds}`;
+    return this.put('owner', Object.fromEntries(lanes.map((lane) => [lane, value])), version);
+  }
+
+  /** By lane. */
+  async owners(): Promise<Owner[]> {
+    const rows = await this.#client.select<{ name: string; value: string; version: string }>(
+      `SELECT name, value, version FROM ${this.#of('owner')} ORDER BY name`,
+    );
+    return rows.map(({ name, value, version }) => {
+      const [format, ...holds] = value.split(' ');
+      return { lane: name, version, format: Number(format), holds: holds.join(' ') };
+    });
   }
 
   get #mine(): string {
