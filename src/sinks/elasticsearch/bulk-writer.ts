@@ -1,106 +1,97 @@
 import type { Change } from '../../change/change.ts';
 import { TailraceError } from '../../change/error.ts';
-import { changesKey, describeKey, keyOf } from '../../change/key.ts';
+import { changesKey, describeKey } from '../../change/key.ts';
 import type { Row } from '../../change/row.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
-import { ByteWriter, Literal } from '../../formats/byte-writer.ts';
+import { ByteWriter } from '../../formats/byte-writer.ts';
+import { Bulk, type Destination } from './bulk-body.ts';
 import { fencedError, guardItem, lostAlias, sendBulk, type ItemFailure } from './bulk-request.ts';
 import { describeFault, type Cluster } from './cluster.ts';
-import { writeId } from './document-id.ts';
-import type { Documents } from './document.ts';
 import type { Ownership } from './ownership.ts';
 
-/** One physical index that a table's documents go to. */
-export interface Destination {
-  readonly alias: string;
-  readonly uuid: string;
-  readonly documents: Documents;
-  /** A rebuild is about to replace it, perhaps for the very reason that it refuses some documents. */
-  readonly outgoing: boolean;
+export type { Destination };
+
+/** Large enough for the server to be at its quickest, and under the megabyte that proxies allow by default. */
+const BULK_BYTES = 768 << 10;
+
+interface Queue {
+  /** The last request, while it takes more items. */
+  open: Bulk | undefined;
+  sent: Promise<void>;
 }
 
-const INDEX = new Literal('{"index":{"_id":');
-const DELETE = new Literal('{"delete":{"_id":');
-const VERSION = new Literal(',"version":');
-// A document that someone else has edited once has the version of our next write, and is still to be overwritten.
-const ACTION_END = new Literal(',"version_type":"external_gte"}}\n');
-const NEWLINE = 0x0a;
-
-/** One bulk request in the making. */
-class Bulk {
-  readonly out: ByteWriter;
-  /** Of each item. */
-  readonly destinations: Destination[] = [];
-  readonly rows: Row[] = [];
-  /** Whether each alias has an item that requires it. */
-  readonly guarded = new Map<string, boolean>();
-
-  constructor(out: ByteWriter) {
-    this.out = out;
-  }
-
-  add(destination: Destination, row: Row, isDelete: boolean, version: string): void {
-    const { out } = this;
-    const { alias, documents } = destination;
-    this.destinations.push(destination);
-    this.rows.push(row);
-    if (!this.guarded.get(alias)) this.guarded.set(alias, !isDelete);
-    out.literal(isDelete ? DELETE : INDEX);
-    writeId(out, documents.table, row);
-    if (destination !== this.destinations[0]) out.ascii(`,"_index":"${alias}"`);
-    out.literal(VERSION);
-    out.ascii(version);
-    out.literal(ACTION_END);
-    if (isDelete) return;
-    documents.write(out, row);
-    out.byte(NEWLINE);
-  }
-}
-
-/** Spreads keys over a few queues, each with one request under way. So no write ever overtakes an earlier one to its key. */
+/**
+ * Spreads keys over a few queues, each with one request under way, so no write ever overtakes an earlier one to its key.
+ * A queue's next request gathers the writes that come meanwhile.
+ */
 export class BulkWriter {
   readonly #cluster: Cluster;
   readonly #ownership: Ownership;
-  readonly #queues: Promise<void>[];
+  readonly #queues: Queue[];
   readonly #spareBuffers: ByteWriter[] = [];
+  #pendingBytes = 0;
 
   constructor(cluster: Cluster, ownership: Ownership, connections: number) {
     this.#cluster = cluster;
     this.#ownership = ownership;
-    this.#queues = Array.from({ length: connections }, () => Promise.resolve());
+    this.#queues = Array.from({ length: connections }, () => ({ open: undefined, sent: Promise.resolve() }));
+  }
+
+  /** Each queue has a request under way, and the next is ready. */
+  get isFull(): boolean {
+    return this.#pendingBytes >= 2 * BULK_BYTES * this.#queues.length;
   }
 
   async write(changes: readonly Change[], destinationsOf: (table: Table) => readonly Destination[]): Promise<void> {
-    const bulks: (Bulk | undefined)[] = [];
-    const add = (table: Table, row: Row, isDelete: boolean): void => {
-      const queue = hashKey(table, row) % this.#queues.length;
-      const bulk = (bulks[queue] ??= new Bulk(this.#spareBuffers.pop() ?? new ByteWriter()));
-      const version = this.#ownership.nextVersion();
-      for (const destination of destinationsOf(table)) bulk.add(destination, row, isDelete, version);
-    };
     for (const change of changes) {
       const { table, before, after } = change;
-      if (before && (!after || changesKey(change))) add(table, before, true);
-      if (after) add(table, after, false);
+      if (before && (!after || changesKey(change))) this.#add(table, before, true, destinationsOf(table));
+      if (after) this.#add(table, after, false, destinationsOf(table));
     }
-    await Promise.all(
-      bulks.flatMap((bulk, queue) =>
-        bulk ? [(this.#queues[queue] = this.#queues[queue]!.then(() => this.#send(bulk)))] : [],
-      ),
-    );
+    // An await would keep the changes alive.
+    return Promise.all(this.#queues.map(({ sent }) => sent)).then(() => {});
+  }
+
+  #add(table: Table, row: Row, isDelete: boolean, destinations: readonly Destination[]): void {
+    const queue = this.#queues[hashKey(table, row) % this.#queues.length]!;
+    const bulk = queue.open ?? this.#open(queue);
+    const sizeBefore = bulk.out.length;
+    const version = this.#ownership.nextVersion();
+    try {
+      for (const destination of destinations) bulk.add(destination, row, isDelete, version);
+    } catch (error) {
+      bulk.fault = error;
+      throw error;
+    }
+    this.#pendingBytes += bulk.out.length - sizeBefore;
+    if (bulk.out.length >= BULK_BYTES) queue.open = undefined;
+  }
+
+  #open(queue: Queue): Bulk {
+    const bulk = (queue.open = new Bulk(this.#spareBuffers.pop() ?? new ByteWriter()));
+    queue.sent = queue.sent.then(() => {
+      if (queue.open === bulk) queue.open = undefined;
+      return this.#send(bulk);
+    });
+    // A write that fails half-way waits for none of its requests.
+    queue.sent.catch(() => {});
+    return bulk;
   }
 
   async #send(bulk: Bulk): Promise<void> {
-    const { out, destinations, rows } = bulk;
+    const { out, destinations, fault } = bulk;
+    if (fault) throw fault;
+    const size = out.length;
     for (const [alias, isGuarded] of bulk.guarded) if (!isGuarded) out.text(guardItem(alias));
     const failures = await sendBulk(this.#cluster, destinations[0]!.alias, out.contents());
     if (!failures) {
-      const at = rows.reduce((largest, row, next) => (row.size() > rows[largest]!.size() ? next : largest), 0);
       const remedy =
         'Raise http.max_content_length or the limit of a proxy, or leave large columns out with exclude_columns.';
-      throw rejection(bulk, at, `it is the largest in a request of ${out.length} bytes, which is too large`, remedy);
+      const reason = `it is the largest in a request of ${out.length} bytes, which is too large`;
+      throw rejection(bulk, bulk.largestItem(), reason, remedy);
     }
     for (const failure of failures) await this.#judge(bulk, failure);
+    this.#pendingBytes -= size;
     out.clear();
     this.#spareBuffers.push(out);
   }
@@ -121,9 +112,9 @@ export class BulkWriter {
   }
 }
 
-function rejection({ destinations, rows }: Bulk, at: number, reason: string, remedy: string): TailraceError {
-  const { table } = destinations[at]!.documents;
-  const row = `${qualifiedName(table)} (${describeKey(table, keyOf(table, rows[at]!))})`;
+function rejection(bulk: Bulk, at: number, reason: string, remedy: string): TailraceError {
+  const { table } = bulk.destinations[at]!.documents;
+  const row = `${qualifiedName(table)} (${describeKey(table, bulk.keyAt(at))})`;
   return new TailraceError('rejected', `The search server refuses a row of ${row}: ${reason}`, { remedy });
 }
 

@@ -35,7 +35,6 @@ const PAGE_BYTES = 1 << 20;
 
 export class SearchClaim implements Claim {
   readonly atomic = false;
-  readonly concurrency = 3;
   readonly #options: Options;
   readonly #context: FlowContext;
   readonly #cluster: Cluster;
@@ -54,6 +53,11 @@ export class SearchClaim implements Claim {
     this.#checkpoint = new Checkpoint(this.#cluster, context);
     this.#ownership = new Ownership(this.#cluster, this.#checkpoint.index);
     this.#writer = new BulkWriter(this.#cluster, this.#ownership, options.connections);
+  }
+
+  /** A request may be one write or thousands, so the limit is on bytes. */
+  get concurrency(): number {
+    return this.#writer.isFull ? 1 : Infinity;
   }
 
   async take(lanes: readonly string[]): Promise<void> {

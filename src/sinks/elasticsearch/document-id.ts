@@ -21,13 +21,15 @@ export function documentId(key: Key): string {
   return isFit ? key : `${RESERVED}${createHash('sha256').update(key).digest('hex')}`;
 }
 
-/** Writes a row's id as a JSON string. */
-export function writeId(out: ByteWriter, table: Table, row: Row): void {
+/** Writes a row's id as a JSON string. Returns the key, if the id may be something else. */
+export function writeId(out: ByteWriter, table: Table, row: Row): Key | undefined {
   const start = row.start(table.key[0]!);
   const end = row.end(table.key[0]!);
   const isPlain = table.key.length === 1 && end > start && end - start <= LONGEST_ID;
-  if (isPlain && row.bytes[start] !== RESERVED_START) writeString(out, row.bytes, start, end);
-  else writeText(out, documentId(keyOf(table, row)));
+  const key = isPlain && row.bytes[start] !== RESERVED_START ? undefined : keyOf(table, row);
+  if (key === undefined) writeString(out, row.bytes, start, end);
+  else writeText(out, documentId(key));
+  return key;
 }
 
 /** The key that has this id. Nothing for a hash, or for an id that no row of the table could have. */
