@@ -1,5 +1,6 @@
 import type { Change } from '../../change/change.ts';
 import type { Table } from '../../change/table.ts';
+import type { ByteWriter } from '../../formats/byte-writer.ts';
 import { noteStorage } from './catalog.ts';
 import type { Statement } from './exchange.ts';
 import type { TableWriter } from './table-writer.ts';
@@ -9,6 +10,7 @@ export function batchStatements(
   changes: readonly Change[],
   writerOf: (table: Table) => TableWriter,
   expectNew: boolean,
+  out: ByteWriter,
 ): Statement[] {
   const byTable = new Map<Table, Change[]>();
   const truncated = new Set<string>();
@@ -23,7 +25,7 @@ export function batchStatements(
     if (group) group.push(change);
     else byTable.set(table, [change]);
   }
-  const writes = [...byTable].flatMap(([table, group]) => writerOf(table).statements(group, expectNew));
+  const writes = [...byTable].flatMap(([table, group]) => writerOf(table).statements(group, expectNew, out));
   if (truncated.size === 0) return writes;
   // Tables that a foreign key joins can only be truncated together.
   const names = [...truncated];

@@ -48,7 +48,7 @@ const COLUMNS = `
     EXISTS (
       SELECT FROM pg_depend d WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND refobjsubid = attnum
         AND NOT (classid = 'pg_attrdef'::regclass AND deptype = 'a')
-        AND NOT (classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contype = 'n'))
+        AND NOT (classid = 'pg_constraint'::regclass AND (SELECT contype = 'n' FROM pg_constraint WHERE oid = objid))
     ) AS depended
   FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`;
 
@@ -62,15 +62,17 @@ const CASCADES = `
   WHERE conrelid = c.oid AND contype = 'f' AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r'))`;
 
 export async function inspect(client: pg.Client, target: string): Promise<TargetTable | undefined> {
-  const { rows } = await client.query<TargetTable>(
-    `SELECT oid::text, relfilenode::text AS storage, relkind IN ('r', 'p') AND relpersistence = 'p' AS durable,
+  const { rows } = await client.query<TargetTable>({
+    // Planning it takes several times as long as running it.
+    name: 'tailrace_inspect',
+    text: `SELECT oid::text, relfilenode::text AS storage, relkind IN ('r', 'p') AND relpersistence = 'p' AS durable,
        EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid) AS published,
        (${CASCADES} LIMIT 1) AS cascade,
        (SELECT coalesce(json_agg(found), '[]') FROM (${COLUMNS}) found) AS columns,
        (SELECT coalesce(json_agg(key), '[]') FROM (${UNIQUE_KEYS}) found) AS "uniqueKeys"
      FROM pg_class c WHERE oid = to_regclass($1)`,
-    [target],
-  );
+    values: [target],
+  });
   return rows[0];
 }
 

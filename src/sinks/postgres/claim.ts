@@ -4,6 +4,7 @@ import { messageOf, TailraceError } from '../../change/error.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { destroy, postgresError, sqlState } from '../../clients/postgres.ts';
+import { ByteWriter } from '../../formats/byte-writer.ts';
 import { batchStatements, halves } from './batch.ts';
 import { ensureBookkeeping, FENCED, openSession } from './bookkeeping.ts';
 import { tamperedWith } from './catalog.ts';
@@ -25,6 +26,8 @@ const UNIQUE_VIOLATION = '23505';
 const CHECK_TABLES_EVERY_MS = 1000;
 /** How many writes avoid COPY after one found a key taken, as all do when a table is copied again. */
 const WARY_WRITES = 50;
+/** A new table takes several locks, of which a server has a few thousand. An empty one may be committed early. */
+const TABLES_PER_TRANSACTION = 100;
 
 export async function claimReplica(settings: Settings, lanes: readonly string[]): Promise<Claim> {
   const client = await openSession(settings.url);
@@ -41,17 +44,20 @@ export async function claimReplica(settings: Settings, lanes: readonly string[])
 class ReplicaClaim implements Claim {
   readonly atomic: boolean = true;
   /** Later writes are encoded while the server applies the first. */
-  readonly concurrency: number = 4;
+  readonly concurrency: number = 3;
   readonly #client: pg.Client;
   readonly #settings: Settings;
   readonly #holdLanes: Statement;
   readonly #writers = new Map<string, TableWriter>();
+  readonly #spareBuffers: ByteWriter[] = [];
   readonly #released = new AbortController();
   /** Once it has failed, so does every later step. */
   #lastStep: Promise<unknown> = Promise.resolve();
   /** The last step, if it is a write that has not started. */
   #waitingWrite: { readonly written: Promise<void>; readonly ending: Statement[] } | undefined;
   #inTransaction = false;
+  /** How many tables the open transaction has created, if it has done nothing else. */
+  #created = 0;
   #waryWrites = 0;
   #tablesCheckedAt = performance.now();
 
@@ -63,19 +69,24 @@ class ReplicaClaim implements Claim {
 
   prepare(table: Table, previous: Table | undefined): Promise<Target> {
     return this.#step(async () => {
-      await this.#send([]);
-      const { target, writer } = await prepareTable(this.#client, this.#settings, table, previous);
+      if (!this.#inTransaction) await this.#send([]);
+      const { target, writer, isNew } = await prepareTable(this.#client, this.#settings, table, previous);
       this.#writers.set(qualifiedName(table), writer);
+      this.#created = isNew ? this.#created + 1 : -Infinity;
+      if (this.#created >= TABLES_PER_TRANSACTION) await this.#send([COMMIT]);
       return target;
     });
   }
 
   write(changes: readonly Change[]): Promise<void> {
-    const statements = this.#statements(changes, this.#waryWrites-- <= 0);
+    const out = this.#spareBuffers.pop() ?? new ByteWriter();
+    const statements = this.#statements(changes, this.#waryWrites-- <= 0, out);
     const ending: Statement[] = [];
     const written = this.#step(async () => {
       if (this.#waitingWrite?.ending === ending) this.#waitingWrite = undefined;
       const fault = await this.#attempt(statements, ending);
+      out.clear();
+      this.#spareBuffers.push(out);
       if (!fault) return;
       if (sqlState(fault) === UNIQUE_VIOLATION) this.#waryWrites = WARY_WRITES;
       await this.#writeCarefully(changes);
@@ -115,8 +126,8 @@ class ReplicaClaim implements Claim {
     return Promise.resolve();
   }
 
-  #statements(changes: readonly Change[], expectNew: boolean): Statement[] {
-    return batchStatements(changes, (table) => this.#writer(table), expectNew);
+  #statements(changes: readonly Change[], expectNew: boolean, out: ByteWriter): Statement[] {
+    return batchStatements(changes, (table) => this.#writer(table), expectNew, out);
   }
 
   #writer(table: Table): TableWriter {
@@ -128,7 +139,7 @@ class ReplicaClaim implements Claim {
    * may not bear; single changes in the source's order pass if the source had the same constraint.
    */
   async #writeCarefully(changes: readonly Change[]): Promise<void> {
-    const fault = await this.#attempt(this.#statements(changes, false));
+    const fault = await this.#attempt(this.#statements(changes, false, new ByteWriter()));
     if (!fault) return;
     const parts = halves(changes);
     if (parts) {
@@ -175,8 +186,9 @@ class ReplicaClaim implements Claim {
   async #send(statements: readonly Statement[]): Promise<void> {
     const opening = this.#inTransaction ? [] : [{ sql: 'BEGIN' }, this.#holdLanes];
     this.#inTransaction = true;
+    if (statements.length > 0) this.#created = -Infinity;
     await exchange(this.#client, [...opening, ...statements]);
-    if (statements.at(-1) === COMMIT) this.#inTransaction = false;
+    if (statements.at(-1) === COMMIT) [this.#inTransaction, this.#created] = [false, 0];
   }
 
   #step<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -1,5 +1,5 @@
 import type { Row } from '../../change/row.ts';
-import { ByteWriter } from '../../formats/byte-writer.ts';
+import type { ByteWriter } from '../../formats/byte-writer.ts';
 import { writeCell } from '../../formats/tab-separated-cell.ts';
 
 const TEXT_OID = 25;
@@ -29,16 +29,17 @@ export function columnArray(rows: readonly Row[], column: number): Buffer {
   return out;
 }
 
-/** The rows in COPY's text format. An unsent cell is NULL. */
-export function copyText(rows: readonly Row[]): Buffer {
-  const out = new ByteWriter(rows.reduce((size, row) => size + row.size() + 3 * row.width, 0));
+/** Adds the rows to `out` in COPY's text format, and returns that part of it. An unsent cell is NULL. */
+export function copyText(rows: readonly Row[], out: ByteWriter): Buffer {
+  const first = out.length;
   for (const row of rows) {
-    for (let column = 0; column < row.width; column++) {
+    const { bytes, width } = row;
+    for (let column = 0; column < width; column++) {
       const start = row.start(column);
       if (start < 0) out.ascii('\\N');
-      else writeCell(out, row.bytes, start, row.end(column));
-      out.byte(column < row.width - 1 ? TAB : NEWLINE);
+      else writeCell(out, bytes, start, row.end(column));
+      out.byte(column < width - 1 ? TAB : NEWLINE);
     }
   }
-  return out.contents();
+  return out.bytes.subarray(first, out.length);
 }

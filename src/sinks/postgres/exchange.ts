@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { HEADER_SIZE } from '../../clients/postgres-frames.ts';
 
 export interface Statement {
   readonly sql: string;
@@ -10,8 +11,13 @@ export interface Statement {
 
 /** `pg`'s typings leave out its COPY messages. */
 interface Connection extends pg.Connection {
-  sendCopyFromChunk(chunk: Buffer): void;
   endCopyFrom(): void;
+}
+
+function copyDataHeader({ length }: Buffer): Buffer {
+  const header = Buffer.alloc(HEADER_SIZE, 'd');
+  header.writeInt32BE(length + 4, 1);
+  return header;
 }
 
 const ignore = (): void => {};
@@ -31,7 +37,9 @@ export function exchange(client: pg.Client, statements: readonly Statement[]): P
           connection.bind({ values }, true);
           connection.execute({}, true);
           if (!input) continue;
-          connection.sendCopyFromChunk(input);
+          // `pg` would copy the data to put a header before it.
+          connection.stream.write(copyDataHeader(input));
+          connection.stream.write(input);
           connection.endCopyFrom();
         }
         connection.sync();

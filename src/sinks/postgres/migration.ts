@@ -5,7 +5,7 @@ import type { Logger } from '../../change/logger.ts';
 import type { Column, Table } from '../../change/table.ts';
 import { identifier, sqlState } from '../../clients/postgres.ts';
 import { inspect, type TargetColumn, type TargetTable } from './catalog.ts';
-import { holds, replicaTypes } from './column-types.ts';
+import { holds } from './column-types.ts';
 
 /** Bad data, a broken constraint, a type that a default or an index cannot take, or a key too long for an index. */
 const DOES_NOT_FIT = /^(22|23|54|42804|42846)/;
@@ -50,12 +50,12 @@ export class Migration {
     for (const [column, old] of this.#was) if (old.id !== column.id) this.stale = `column ${column.name} was replaced`;
   }
 
-  async run(): Promise<TargetTable> {
+  /** `types` has each column's type in the replica. */
+  async run(types: readonly string[]): Promise<TargetTable> {
     await this.#dropOldKey();
     const kept = new Set(this.#was.values());
     for (const { name } of this.#old?.columns.filter((column) => !kept.has(column)) ?? []) await this.#drop(name);
     await this.#rename();
-    const types = await replicaTypes(this.#client, this.#table);
     for (const [at, column] of this.#table.columns.entries()) {
       await this.#fit(column, types[at]!, this.#table.key.includes(at));
     }

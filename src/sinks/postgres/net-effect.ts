@@ -28,7 +28,7 @@ interface Outcome {
  * another has left. With `moveWhole`, even a row that is sent whole is moved, as the stored one has more columns.
  */
 export function netEffects(table: Table, changes: readonly Change[], moveWhole: boolean): NetEffect[] {
-  if (changes.every(({ op }) => op === 'insert')) {
+  if (changes.every(({ op }) => op === 'insert' || op === 'read')) {
     return [{ deletes: [], moves: [], patches: [], upserts: [], inserts: changes.map(({ after }) => after!) }];
   }
   const effects: NetEffect[] = [];

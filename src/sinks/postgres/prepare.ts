@@ -15,7 +15,7 @@ export async function prepareTable(
   settings: Settings,
   table: Table,
   previous: Table | undefined,
-): Promise<{ target: Target; writer: TableWriter }> {
+): Promise<{ target: Target; writer: TableWriter; isNew: boolean }> {
   const schema = settings.schema ?? table.schema;
   const name = qualified({ schema, name: table.name });
   // Behind Kafka, the owners of other lanes prepare the same tables.
@@ -23,7 +23,8 @@ export async function prepareTable(
   const existing = await inspect(client, name);
   const registered = await registrationOf(client, name);
   await checkTarget(client, settings, table, existing, registered);
-  if (!existing) await createTable(client, schema, name, table);
+  const types = await replicaTypes(client, table);
+  if (!existing) await createTable(client, schema, name, table, types);
 
   const known = registered?.oid === existing?.oid ? registered : undefined;
   const origin = {
@@ -39,7 +40,7 @@ export async function prepareTable(
     origin,
     settings.log,
   );
-  const { oid, storage, columns } = await migration.run();
+  const { oid, storage, columns } = await migration.run(types);
   const untouched = known ? known.storage === existing?.storage : previous === undefined;
   const stale = untouched ? migration.stale : 'its replica was replaced, truncated or rewritten';
   // As part of the identity, the need for a copy outlives a crash that comes before the pipeline has noted it.
@@ -47,15 +48,20 @@ export async function prepareTable(
   const { keyConstraint } = migration;
   await register(client, name, { flow: settings.flow, oid, storage, layout: table, keyConstraint, generation });
 
-  const empty = !(await client.query(`SELECT FROM ${name} LIMIT 1`)).rowCount;
+  const empty = !existing || !(await client.query(`SELECT FROM ${name} LIMIT 1`)).rowCount;
   const target = { identity: `${oid}/${generation}`, empty, truncates: true, stale };
-  return { target, writer: new TableWriter(name, table, columns) };
+  return { target, writer: new TableWriter(name, table, columns), isNew: !existing };
 }
 
-async function createTable(client: pg.Client, schema: string, name: string, table: Table): Promise<void> {
+async function createTable(
+  client: pg.Client,
+  schema: string,
+  name: string,
+  table: Table,
+  types: readonly string[],
+): Promise<void> {
   const { rowCount } = await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [schema]);
   if (!rowCount) await client.query(`CREATE SCHEMA ${identifier(schema)}`);
-  const types = await replicaTypes(client, table);
   const columns = table.columns.map((column, at) => `${identifier(column.name)} ${types[at]}`);
   await client.query(`CREATE TABLE ${name} (${columns.join(', ')})`);
 }

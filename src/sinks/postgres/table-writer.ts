@@ -2,6 +2,7 @@ import type { Change } from '../../change/change.ts';
 import { UNSENT, type Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import { identifier } from '../../clients/postgres.ts';
+import type { ByteWriter } from '../../formats/byte-writer.ts';
 import { noteStorage, type TargetColumn } from './catalog.ts';
 import { columnArray, copyText } from './encoding.ts';
 import type { Statement } from './exchange.ts';
@@ -34,12 +35,14 @@ export class TableWriter {
 
   /**
    * Takes no truncates. With `expectNew`, new rows go by COPY, which is quicker but fails if the replica already has one
-   * of their keys.
+   * of their keys. What COPY reads is added to `out`.
    */
-  statements(changes: readonly Change[], expectNew: boolean): Statement[] {
+  statements(changes: readonly Change[], expectNew: boolean, out: ByteWriter): Statement[] {
     const storable = this.#storable(changes);
-    if (this.table.key.length === 0) return this.#keyless(storable);
-    return netEffects(this.table, storable, this.#hasOwnColumns).flatMap((effect) => this.#keyed(effect, expectNew));
+    if (this.table.key.length === 0) return this.#keyless(storable, out);
+    return netEffects(this.table, storable, this.#hasOwnColumns).flatMap((effect) =>
+      this.#keyed(effect, expectNew, out),
+    );
   }
 
   /** Gives a column a type that takes any value. */
@@ -59,7 +62,7 @@ export class TableWriter {
     });
   }
 
-  #keyed({ deletes, moves, patches, upserts, inserts }: NetEffect, expectNew: boolean): Statement[] {
+  #keyed({ deletes, moves, patches, upserts, inserts }: NetEffect, expectNew: boolean, out: ByteWriter): Statement[] {
     const { key } = this.table;
     const statements: Statement[] = [];
     if (deletes.length > 0) {
@@ -74,7 +77,7 @@ export class TableWriter {
     const copies = expectNew && inserts.length >= COPY_FROM_ROWS;
     const whole = copies ? upserts : upserts.concat(inserts);
     if (whole.length > 0) statements.push(this.#upsert(whole));
-    if (copies) statements.push(this.#copy(inserts));
+    if (copies) statements.push(this.#copy(inserts, out));
     return statements;
   }
 
@@ -105,12 +108,12 @@ export class TableWriter {
     };
   }
 
-  #copy(rows: readonly Row[]): Statement {
-    return { sql: `COPY ${this.name} (${this.#names.join(', ')}) FROM STDIN`, input: copyText(rows) };
+  #copy(rows: readonly Row[], out: ByteWriter): Statement {
+    return { sql: `COPY ${this.name} (${this.#names.join(', ')}) FROM STDIN`, input: copyText(rows, out) };
   }
 
   /** The table is a multiset: adding all new rows, then removing one copy of each old row, gives what the source has. */
-  #keyless(changes: readonly Change[]): Statement[] {
+  #keyless(changes: readonly Change[], out: ByteWriter): Statement[] {
     const added = changes.flatMap(({ after }) => after ?? []);
     const removals = bySentColumns(changes.flatMap(({ before }) => before ?? [])).map(([sent, rows]) => {
       // Rows are compared as text, since some types have no equality and others call unlike values equal.
@@ -125,8 +128,9 @@ export class TableWriter {
       return { sql, values: arrays(rows, sent) };
     });
     if (added.length === 0) return removals;
+    const copy = this.#copy(added, out);
     // A lone update goes the way that no unique index of the user's can object to.
-    return changes.length === 1 ? [...removals, this.#copy(added)] : [this.#copy(added), ...removals];
+    return changes.length === 1 ? [...removals, copy] : [copy, ...removals];
   }
 
   #unnest(columns: readonly number[]): string {
