@@ -39,8 +39,12 @@ interface Place {
   readonly at: number;
 }
 
-/** A fact, and the length of the key. */
-const HEADER_SIZE = 5;
+/** A byte for the fact, three for the slot, and four for the length of the key. */
+const HEADER_SIZE = 8;
+/** A key's slot is the top of its hash. */
+const SLOT_SHIFT = 15;
+/** By fact. A delete or a patch can make a difference although both sides gave the same rows. */
+const WEIGHTS = [1, -1, NaN, 0, NaN] as const;
 const UNSENT_HASH = 0;
 
 /** Every step can be undone, so two values of one length that differ in just one word never collide. */
@@ -72,6 +76,8 @@ export class Ledger {
   /** New for each comparison, so that two values which collide once do not collide again. */
   readonly #seed = (Math.random() * 2 ** 32) | 0;
   readonly #hashBytes: number;
+  /** By slot: the digests of the source's rows, less the sink's. Where that is zero, no key needs a closer look. */
+  readonly #balances = new Float64Array(2 ** (32 - SLOT_SHIFT));
   /** Hashes, by column. */
   readonly #excused = new Map<number, Set<number>>();
 
@@ -87,15 +93,20 @@ export class Ledger {
     const start = own ? row.start(key[0]!) : 0;
     const end = own ? row.end(key[0]!) : keyBytes.length;
 
-    const bucket = (hashOf(viewOf(keyBytes), start, end, this.#seed) >>> 8) % BUCKETS;
-    const entry = this.#spill.append(bucket, HEADER_SIZE + end - start + this.#hashBytes);
+    let digest = hashOf(viewOf(keyBytes), start, end, this.#seed);
+    const slot = digest >>> SLOT_SHIFT;
+    const entry = this.#spill.append(slot % BUCKETS, HEADER_SIZE + end - start + this.#hashBytes);
     let at = this.#spill.at;
-    entry[at] = fact;
-    at = entry.writeUInt32LE(end - start, at + 1);
-    for (let from = start; from < end; from++) entry[at++] = keyBytes[from]!;
+    entry.setUint32(at, (slot << 8) | fact, true);
+    entry.setUint32(at + 4, end - start, true);
+    at += HEADER_SIZE;
+    for (let from = start; from < end; from++) entry.setUint8(at++, keyBytes[from]!);
     for (let column = 0; 4 * column < this.#hashBytes; column++) {
-      at = entry.writeInt32LE(cellHash(row, column, this.#seed), at);
+      const hash = cellHash(row, column, this.#seed);
+      entry.setInt32(at + 4 * column, hash, true);
+      digest = mix(digest, hash);
     }
+    this.#balances[slot]! += WEIGHTS[fact] * (digest || 1);
   }
 
   /** Rows that have one of these values are not missing if the sink lacks them. */
@@ -129,11 +140,15 @@ export class Ledger {
   #fold(bucket: number): Map<Key, Account> {
     const accounts = new Map<Key, Account>();
     for (const bytes of this.#spill.read(bucket)) {
+      const view = viewOf(bytes);
       for (let start = 0; start < bytes.length;) {
         const fact = bytes[start];
-        const at = start + HEADER_SIZE + bytes.readUInt32LE(start + 1);
-        const key = bytes.toString('utf8', start + HEADER_SIZE, at);
+        const slot = view.getUint32(start, true) >>> 8;
+        const keyAt = start + HEADER_SIZE;
+        const at = keyAt + view.getUint32(start + 4, true);
         start = at + this.#hashBytes;
+        if (this.#balances[slot] === 0) continue;
+        const key = bytes.toString('utf8', keyAt, at);
         let account = accounts.get(key);
         if (!account) accounts.set(key, (account = { excess: 0, rewritten: false }));
 

@@ -3,8 +3,10 @@ import { TemporaryFile, type Extent } from '../change/temporary-file.ts';
 export const BUCKETS = 512;
 const BUFFER_BYTES = 16 * 1024;
 
+const NO_ROOM = new DataView(new ArrayBuffer(0));
+
 interface Bucket {
-  buffer: Buffer;
+  view: DataView;
   used: number;
   /** Where its earlier bytes are in the file. */
   readonly extents: Extent[];
@@ -12,35 +14,35 @@ interface Bucket {
 
 /** Entries sorted into buckets in a temporary file, so that one bucket at a time can be read back in memory. */
 export class Spill {
-  /** Where in the buffer from `append` the entry goes. */
+  /** Where in the view from `append` the entry goes. */
   at: number = 0;
   readonly #buckets: Bucket[] = Array.from({ length: BUCKETS }, () => ({
-    buffer: Buffer.alloc(0),
+    view: NO_ROOM,
     used: 0,
     extents: [],
   }));
   readonly #file = new TemporaryFile('The hashes of a comparison');
 
   /** Makes room for an entry. */
-  append(index: number, size: number): Buffer {
+  append(index: number, size: number): DataView {
     const bucket = this.#buckets[index]!;
-    if (bucket.used + size > bucket.buffer.length) {
-      if (bucket.used > 0) bucket.extents.push(this.#file.append(bucket.buffer.subarray(0, bucket.used)));
+    if (bucket.used + size > bucket.view.byteLength) {
+      if (bucket.used > 0) bucket.extents.push(this.#file.append(Buffer.from(bucket.view.buffer, 0, bucket.used)));
       bucket.used = 0;
-      if (bucket.buffer.length !== BUFFER_BYTES || size > BUFFER_BYTES) {
-        bucket.buffer = Buffer.allocUnsafe(Math.max(size, BUFFER_BYTES));
+      if (bucket.view.byteLength !== BUFFER_BYTES || size > BUFFER_BYTES) {
+        bucket.view = new DataView(Buffer.allocUnsafeSlow(Math.max(size, BUFFER_BYTES)).buffer);
       }
     }
     this.at = bucket.used;
     bucket.used += size;
-    return bucket.buffer;
+    return bucket.view;
   }
 
   /** A bucket's entries in the order that they were appended, several to a buffer. */
   *read(index: number): Generator<Buffer> {
-    const { buffer, used, extents } = this.#buckets[index]!;
+    const { view, used, extents } = this.#buckets[index]!;
     for (const extent of extents) yield this.#file.read(extent);
-    yield buffer.subarray(0, used);
+    yield Buffer.from(view.buffer, 0, used);
   }
 
   close(): void {
