@@ -39,12 +39,12 @@ export function plainReader(type: ColumnType): ValueReader {
 
 export const readString: ValueReader = (json, out) => json.copyString(out);
 
-export const readBoolean: ValueReader = (json, out) => {
+const readBoolean: ValueReader = (json, out) => {
   json.peek();
   out.byte(json.acceptBytes(TRUE_BYTES) ? LOWER_T : json.acceptBytes(FALSE_BYTES) ? LOWER_F : json.fail('a boolean'));
 };
 
-export const readInteger: ValueReader = (json, out) => {
+const readInteger: ValueReader = (json, out) => {
   const start = json.passWord();
   const { bytes, at: end } = json;
   for (let at = bytes[start] === MINUS && end > start + 1 ? start + 1 : start; at < end; at++) {
@@ -58,7 +58,7 @@ const readFloat: ValueReader = (json, out) => {
   out.ascii(FLOAT.test(text) ? text : json.fail('a number'));
 };
 
-export const readBase64: ValueReader = (json, out) => {
+const readBase64: ValueReader = (json, out) => {
   out.text(`\\x${Buffer.from(json.string(), 'base64').toString('hex')}`);
 };
 

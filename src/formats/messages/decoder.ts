@@ -4,6 +4,7 @@ import type { Table } from '../../change/table.ts';
 import { CLOSE_BRACE, isDigit, QUOTE, ZERO } from '../ascii.ts';
 import { rowReader, type ReadOptions } from '../json/read-row.ts';
 import { JsonScanner } from '../json/scanner.ts';
+import { OPS } from './message.ts';
 
 /** What a message's value says. */
 export interface Envelope {
@@ -23,13 +24,7 @@ export interface Decoder {
   value(bytes: Buffer, missing?: typeof NULL | typeof UNSENT): Envelope;
 }
 
-const OPERATIONS = new Map<string, Operation>([
-  ['c', 'insert'],
-  ['u', 'update'],
-  ['d', 'delete'],
-  ['r', 'read'],
-  ['t', 'truncate'],
-]);
+const OPERATIONS = new Map<string, Operation>(Object.entries(OPS).map(([op, letter]) => [letter, op as Operation]));
 
 const LETTERS = Array.from({ length: 128 }, (_, byte) => OPERATIONS.get(String.fromCharCode(byte)));
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { pairColumns } from '../../change/column-pairs.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Target } from '../../change/sink.ts';
-import { qualifiedName, type Column, type Table } from '../../change/table.ts';
+import { keyNames, qualifiedName, type Column, type Table } from '../../change/table.ts';
 import {
   comment,
   storedColumns,
@@ -114,7 +114,7 @@ export class StateTable {
 
   async #create(name: string, planned: readonly Planned[]): Promise<void> {
     this.#note = { ...this.#note, filled: false };
-    const key = this.table.key.map((at) => identifier(this.table.columns[at]!.name));
+    const key = keyNames(this.table).map(identifier);
     await this.#client.run(`
       CREATE TABLE ${this.#client.table(name)} (
         ${planned.map(definition).join(', ')},

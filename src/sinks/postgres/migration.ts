@@ -2,7 +2,7 @@ import type pg from 'pg';
 import { pairColumns } from '../../change/column-pairs.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
-import type { Column, Table } from '../../change/table.ts';
+import { keyNames, type Column, type Table } from '../../change/table.ts';
 import { identifier, sqlState } from '../../clients/postgres.ts';
 import { inspect, type TargetColumn, type TargetTable } from './catalog.ts';
 import { holds } from './column-types.ts';
@@ -11,7 +11,6 @@ import { holds } from './column-types.ts';
 const DOES_NOT_FIT = /^(22|23|54|42804|42846)/;
 const FEATURE_NOT_SUPPORTED = '0A000';
 
-const keyNames = (table: Table): string[] => table.key.map((at) => table.columns[at]!.name);
 const sameSet = (a: readonly string[], b: readonly string[]): boolean =>
   a.length === b.length && a.every((name) => b.includes(name));
 

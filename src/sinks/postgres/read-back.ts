@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { copyTransaction, stateChange, type Change } from '../../change/change.ts';
 import type { Row } from '../../change/row.ts';
-import type { Table } from '../../change/table.ts';
+import { keyNames, type Table } from '../../change/table.ts';
 import { copyRows } from '../../clients/postgres-copy-rows.ts';
 import { destroy, identifier, literal } from '../../clients/postgres.ts';
 import { openSession } from './bookkeeping.ts';
@@ -35,7 +35,7 @@ async function* snapshot(client: pg.Client, select: string, table: Table): Async
 }
 
 async function* pagesByKey(client: pg.Client, select: string, table: Table): AsyncIterable<Row[]> {
-  const key = table.key.map((at) => identifier(table.columns[at]!.name)).join(', ');
+  const key = keyNames(table).map(identifier).join(', ');
   const read = async (
     after: Row | undefined,
     limit: number,
