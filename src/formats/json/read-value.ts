@@ -1,12 +1,13 @@
 import type { ColumnType } from '../../change/table.ts';
-import { MAX_DIMENSIONS, printArray, type Nested } from '../array-literal.ts';
+import { MAX_DIMENSIONS, parseArray, printArray, quoteElement } from '../array-literal.ts';
 import * as ascii from '../ascii.ts';
 import { ByteWriter } from '../byte-writer.ts';
 import { fromIso } from '../iso-date.ts';
 import { elementType } from '../plain-row.ts';
 import type { JsonScanner } from './scanner.ts';
 
-const { LOWER_F, LOWER_T, MINUS, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, UPPER_T, UPPER_Z, isDigit } = ascii;
+const { CLOSE_BRACE, LOWER_F, LOWER_T, MINUS, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, UPPER_T, UPPER_Z, isDigit } =
+  ascii;
 
 /** Passes a value that is not null, and writes the cell's canonical form. */
 export type ValueReader = (json: JsonScanner, out: ByteWriter) => void;
@@ -73,29 +74,32 @@ const readIso: ValueReader = (json, out) => {
 };
 
 export function arrayReader(delimiter: string, readElement: ValueReader): ValueReader {
-  const element = new ByteWriter(64);
-  const readList = (json: JsonScanner, depth: number): Nested<string> => {
+  const separator = delimiter.charCodeAt(0);
+  const readList = (json: JsonScanner, out: ByteWriter, depth: number): void => {
     if (depth > MAX_DIMENSIONS) json.fail(`at most ${MAX_DIMENSIONS} dimensions`);
-    return json.items(() => {
-      if (json.acceptNull()) return null;
-      if (json.peek() === OPEN_BRACKET) return readList(json, depth + 1);
-      element.clear();
-      readElement(json, element);
-      return element.bytes.toString('utf8', 0, element.length);
+    out.byte(OPEN_BRACE);
+    const first = out.length;
+    json.items(() => {
+      if (out.length > first) out.byte(separator);
+      if (json.acceptNull()) return out.ascii('NULL');
+      if (json.peek() === OPEN_BRACKET) return readList(json, out, depth + 1);
+      const start = out.length;
+      readElement(json, out);
+      quoteElement(out, start, separator);
     });
+    out.byte(CLOSE_BRACE);
   };
   return (json, out) => {
-    let values: Nested<string> | undefined;
+    if (json.peek() !== OPEN_BRACE) return readList(json, out, 1);
+    const list = new ByteWriter(64);
     let lowerBounds: number[] | undefined;
-    if (json.peek() !== OPEN_BRACE) values = readList(json, 1);
-    else {
-      json.members((name) => {
-        if (name === 'values') values = readList(json, 1);
-        else if (name === 'lower_bounds') lowerBounds = json.items(() => Number(json.scalar()) | 0);
-        else json.fail('an array');
-      });
-    }
-    out.text(printArray({ values: values ?? json.fail('an array'), lowerBounds }, delimiter));
-    element.clear();
+    json.members((name) => {
+      if (name === 'values' && list.length === 0) readList(json, list, 1);
+      else if (name === 'lower_bounds') lowerBounds = json.items(() => Number(json.scalar()) | 0);
+      else json.fail('an array');
+    });
+    if (list.length === 0) json.fail('an array');
+    const { values } = parseArray(list.contents().toString(), delimiter, String);
+    out.text(printArray({ values, lowerBounds }, delimiter));
   };
 }
