@@ -94,6 +94,7 @@ export class DebeziumFeed implements Feed {
 
   #fit({ table: written, time }: DebeziumMessage): Reshape | undefined {
     const current = this.#current;
+    if (!current) this.#selection.checkColumns(written);
     const own = narrow(written, this.#selection);
     if (own.key.length === 0) throw keyless(own, 'Give it a key, or list it in "exclude_tables".');
     const reshape = current && reshaper(written, current.table);
