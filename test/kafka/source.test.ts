@@ -237,7 +237,6 @@ test('refuses by name what it cannot do rightly without the database', async () 
   const { runOnce, downstream, configWith } = await relayed(ITEMS + keyless);
   await runOnce();
   await expect(downstream.run({ once: true })).rejects.toThrow(/public\.visits has no key/);
-  await expect(once(configWith({}, { exclude_columns: ['visits.pgae'] }))).rejects.toThrow(/visits\.pgae/);
   await expect(appOf(configWith({ tables: ['items'] })).verify()).rejects.toThrow(/"verify" needs a database/);
   const cache = { type: 'redis', url: (await sharedRedis()).url, keys: { items: ['item:{id}'] } };
   await expect(once({ ...configWith(), sinks: { cache } })).rejects.toMatchObject({
@@ -282,4 +281,5 @@ test("refuses a topic of Debezium's whose table has no key, or lacks an excluded
   );
   await runOnce();
   await expect(downstream.run({ once: true })).rejects.toThrow(/public\.visits has no key/);
+  await expect(once(configWith({}, { exclude_columns: ['visits.pgae'] }))).rejects.toThrow(/visits\.pgae/);
 });
