@@ -1,7 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isTransient, TailraceError } from '../change/error.ts';
-import { encodeRecord, hasArrived, LAST_ERROR, readRecord, type ErrorRecord } from './checkpoint.ts';
+import {
+  encodeRecord,
+  hasArrived,
+  LANES,
+  LAST_ERROR,
+  positionsOf,
+  readRecord,
+  readRecords,
+  type ErrorRecord,
+  type LaneRecord,
+} from './checkpoint.ts';
 import type { Flow } from './flow.ts';
 import { ANSWERS, REQUESTS, type Answer, type Request } from './requests.ts';
 
@@ -26,9 +36,11 @@ export async function wait(flow: Flow, signal: AbortSignal): Promise<void> {
       },
     );
   };
-  // A slot that is still to be made would not see the mark.
-  await poll(signal, assertOwned);
-  const mark = await poll(signal, () => source.mark());
+  const mark = await poll(signal, async () => {
+    const [owned, lanes] = await Promise.all([assertOwned(), readRecords<LaneRecord>(sink.store, LANES)]);
+    // A slot that is still to be made would not see the mark.
+    return owned && source.mark(positionsOf(lanes, 'position'));
+  });
   await poll(signal, async (tries) => {
     if (await hasArrived(flow.options, mark)) return true;
     if (tries > 5) await assertOwned();
