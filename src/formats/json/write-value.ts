@@ -1,7 +1,7 @@
 import type { ColumnType } from '../../change/table.ts';
-import { parseArray, type Nested } from '../array-literal.ts';
+import { ArrayScanner } from '../array-scanner.ts';
 import * as ascii from '../ascii.ts';
-import { ByteWriter, Literal } from '../byte-writer.ts';
+import { Literal, type ByteWriter } from '../byte-writer.ts';
 import { toIso } from '../iso-date.ts';
 import { elementType } from '../plain-row.ts';
 import { writeHexAsBase64 } from './write-base64.ts';
@@ -72,27 +72,22 @@ function isoWriter(kind: 'date' | 'timestamp' | 'timestamptz'): ValueWriter {
 
 /** With `keepsBounds`, an array that does not start at 1 becomes `{"lower_bounds":[0],"values":[…]}`. */
 export function arrayWriter(delimiter: string, writeElement: ValueWriter, keepsBounds: boolean): ValueWriter {
-  const element = new ByteWriter(64);
-  const writeList = (out: ByteWriter, values: Nested<string>): void => {
+  const array = new ArrayScanner(delimiter);
+  const writeList = (out: ByteWriter): void => {
     out.byte(OPEN_BRACKET);
-    values.forEach((value, index) => {
-      if (index > 0) out.byte(COMMA);
-      if (value === null) out.literal(NULL_TEXT);
-      else if (Array.isArray(value)) writeList(out, value);
-      else {
-        element.clear();
-        element.ascii(value);
-        writeElement(out, element.bytes, 0, element.length);
-      }
-    });
+    for (let isFirst = true; array.next(); isFirst = false) {
+      if (!isFirst) out.byte(COMMA);
+      if (array.enter()) writeList(out);
+      else if (array.element()) writeElement(out, array.bytes, array.start, array.end);
+      else out.literal(NULL_TEXT);
+    }
     out.byte(CLOSE_BRACKET);
   };
   return (out, source, start, end) => {
-    // A character for each byte, so that nothing is decoded only to be encoded again.
-    const { values, lowerBounds } = parseArray(source.toString('latin1', start, end), delimiter, (text) => text);
-    if (!lowerBounds || !keepsBounds) return writeList(out, values);
+    const lowerBounds = array.open(source, start, end);
+    if (!lowerBounds || !keepsBounds) return writeList(out);
     out.ascii(`{"lower_bounds":[${lowerBounds.join(',')}],"values":`);
-    writeList(out, values);
+    writeList(out);
     out.byte(CLOSE_BRACE);
   };
 }
