@@ -32,16 +32,17 @@ test('under pgbench and repeated kill -9, during copy and stream, the topics end
     source: { url: db.url, tables: Object.keys(KEYED) },
     sinks: { events: { ...events, copy_rate } },
   });
-  const runBriefly = async (round: number, copyRate?: number) => {
+  const runBriefly = async (milliseconds: number, copyRate?: number) => {
     const process = startTailrace(['run'], config(copyRate));
     await process.printed('Streaming');
-    await sleep(150 + 70 * round);
+    await sleep(milliseconds);
     return (await process.kill()).stderr;
   };
-  for (const round of [0, 1, 2, 3])
-    expect(await runBriefly(round, 30_000)).not.toContain('Copied public.pgbench_accounts');
+  // These take a third of the copy's time at that rate, so it is still under way if the kills come seconds late.
+  for (const milliseconds of [400, 470, 540, 610])
+    expect(await runBriefly(milliseconds, 15_000)).not.toContain('Copied public.pgbench_accounts');
   expect(await tailrace(['run', '--once'], config())).toMatchObject({ code: 0 });
-  for (const round of [0, 1, 2, 3]) await runBriefly(round);
+  for (const milliseconds of [150, 220, 290, 360]) await runBriefly(milliseconds);
   load.child.kill();
   await db.sql(
     `select pg_terminate_backend(pid, 10000) from pg_stat_activity where datname = $1 and application_name = 'pgbench'`,
