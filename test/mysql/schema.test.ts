@@ -127,6 +127,32 @@ onBothServers(({ database, isMysql }) => {
     }
   });
 
+  test('an excluded column stays hidden over a restart at any point of a series of renames', async () => {
+    const db = await database(TABLE);
+    const exclude_columns = ['t.a*'];
+    const first = await follow(db.url, { exclude_columns });
+    await db.sql(`rename table t to _t_old; alter table _t_old rename column a to y`);
+    await first.drain();
+    await first.stop();
+    await db.sql(`rename table _t_old to u; alter table u rename column y to z; insert into u values (2, 'secret', 2)`);
+    const reader = await follow(db.url, { exclude_columns, from: first.checkpoint() });
+    const { lines, news } = await reader.drain();
+    expect(lines).toEqual(['insert u 2,2']);
+    for (const { table } of [...reader.first.news, ...news])
+      expect(table.columns.map(({ name }) => name)).toEqual(['id', 'b']);
+    await reader.stop();
+
+    // By now the config has the present names, and the log has others before and after them.
+    await db.sql(`rename table u to v; insert into v values (3, 'secret', 3); rename table v to w`);
+    const last = await follow(db.url, { exclude_columns: ['w.z'], from: reader.checkpoint() });
+    expect((await last.drain()).lines).toEqual(['insert v 3,3']);
+    await db.sql(`rename table w to _w_old, _w_old to x; insert into x values (4, 'secret', 4)`);
+    expect((await last.drain()).lines).toEqual(['insert x 4,4']);
+    await db.sql('rename table x to _x_old; drop table _x_old');
+    await last.drain();
+    expect(JSON.parse(last.checkpoint().positions.log!)).not.toHaveProperty('moved');
+  });
+
   test('an online schema change that may have renamed an excluded column stops until the config says', async () => {
     const db = await database(TABLE);
     let reader = await follow(db.url, { exclude_columns: ['t.a'] });

@@ -4,13 +4,21 @@ import { beforeAll, expect, test } from 'vitest';
 import { explain } from '../../src/change/error.ts';
 import { silentLogger } from '../../src/change/logger.ts';
 import { connect, destroy, select } from '../../src/clients/mysql.ts';
-import { preflight, setupSql } from '../../src/sources/mysql/index.ts';
+import { examineFlow } from '../../src/sources/mysql/doctor.ts';
+import { setupSql } from '../../src/sources/mysql/index.ts';
 import { cleanUp, eventually, mysqlDatabase, mysqlSession, uniqueName } from '../support/index.ts';
 import { type Flavour, onBothServers, purgeLog } from './flavours.ts';
 import { contextOf, follow } from './follow.ts';
 
 const TABLE = 'create table t (id int primary key, v text)';
-const faultsOf = async (url: string) => (await preflight({ url }, contextOf(url))).faults.map(explain);
+
+async function faultsOf(url: string) {
+  const faults = [];
+  for await (const { level, message, remedy } of examineFlow({ url }, contextOf(url))) {
+    if (level === 'fault') faults.push(`${message}\n${remedy}`);
+  }
+  return faults;
+}
 
 onBothServers(({ ownServer, isMysql, resetLog }) => {
   let server: Awaited<ReturnType<Flavour['ownServer']>>;
@@ -56,6 +64,14 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     await other.sql('delete from parent');
     await reader.database.awaitVisible();
     expect((await reader.drain()).stale).toEqual(['repair t']);
+  });
+
+  test(`the URL's database is captured by default, and '*.*' takes the others too`, async () => {
+    const [db, other] = [await database(), await database('create table far (id int primary key)')];
+    const [near, all] = [await follow(db.url), await follow(db.url, { tables: ['*.*'], temporary: true })];
+    await other.sql('insert into far values (1)');
+    expect((await near.drain()).lines).toEqual([]);
+    expect((await all.drain()).lines).toEqual(['insert far 1']);
   });
 
   test('a database that the binlog leaves out is refused, also if it only holds a parent', async () => {

@@ -9,9 +9,8 @@ import {
   type Finding,
 } from '../../change/finding.ts';
 import { qualifiedName } from '../../change/table.ts';
-import { preflight } from './index.ts';
 import type { Options } from './options.ts';
-import { checkSettings, type WrongSetting } from './preflight.ts';
+import { ADVISED_RETENTION_SECONDS, checkSettings, inspect, remedyOf } from './preflight.ts';
 import { listTables as tableNames } from './schema/catalog.ts';
 import { tableOf } from './schema/definition.ts';
 import { Scope } from './schema/scope.ts';
@@ -21,19 +20,16 @@ import { Server } from './server.ts';
 export { createGauge } from './status.ts';
 
 const MANAGED = 'On RDS, Aurora, Cloud SQL and Azure set the parameter of that name.';
-const ADVISED_RETENTION_HOURS = 72;
 
 export async function* examineServer({ url }: Options): Examination {
   const server = new Server(url);
-  const remedyOf = ({ fix }: WrongSetting): string =>
-    `${fix.startsWith('-- ') ? fix.slice(3) : `Run: ${fix}`}\n${MANAGED}`;
   try {
     const { wrong, doubtful } = await checkSettings(server);
     yield* orElse(
-      wrong.map((setting) => fault(setting.message, remedyOf(setting))),
+      wrong.map((setting) => fault(setting.message, `${remedyOf(setting)}\n${MANAGED}`)),
       'The binlog has whole rows, column names and GTIDs.',
     );
-    const short = doubtful.map((setting) => warning(setting.message, remedyOf(setting)));
+    const short = doubtful.map((setting) => warning(setting.message, `${remedyOf(setting)}\n${MANAGED}`));
     yield* orElse([...short, ...(await rdsRetention(server))], 'Binlogs are kept for three days or more.');
     if ((await server.value('SELECT @@global.sync_binlog')) !== '1') {
       const message = 'sync_binlog is not 1, so a power cut can take commits out of the binlog, and no sink gets them.';
@@ -45,7 +41,8 @@ export async function* examineServer({ url }: Options): Examination {
 }
 
 export async function* examineFlow(options: Options, context: FlowContext): Examination {
-  const { faults } = await preflight(options, context);
+  const server = new Server(options.url);
+  const { faults } = await inspect(server, options, context).finally(() => server.close());
   yield* orElse(faults.map(faultOf), 'The user may read the binlog, and each selected table can be captured.');
 }
 
@@ -80,7 +77,7 @@ export async function listTables(options: Options, { selection }: FlowContext): 
 async function rdsRetention(server: Server): Promise<Finding[]> {
   const hours = "SELECT coalesce(value, 0) FROM mysql.rds_configuration WHERE name = 'binlog retention hours'";
   const kept = await server.value(hours).catch(() => undefined);
-  if (kept === undefined || Number(kept) >= ADVISED_RETENTION_HOURS) return [];
+  if (kept === undefined || Number(kept) * 3600 >= ADVISED_RETENTION_SECONDS) return [];
   const remedy = "Run: CALL mysql.rds_set_configuration('binlog retention hours', 168);";
   return [warning(`RDS keeps binlogs for ${kept} hours. A sink that is down for longer meets a gap.`, remedy)];
 }

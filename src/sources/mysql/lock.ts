@@ -20,6 +20,10 @@ export function lockName({ url, temporary }: Options, { name, sinkName }: FlowCo
   return `${`tailrace:${name}:${sinkName}`.slice(0, 47)}:${digest}`;
 }
 
+export async function isLocked(server: Server, name: string): Promise<boolean> {
+  return (await server.value('SELECT IS_FREE_LOCK(?)', [name])) === '0';
+}
+
 /** Holds the lock until the server is closed, and closes it if the lock may be lost. */
 export async function holdLock(server: Server, name: string): Promise<void> {
   const connection = await server.connect();

@@ -1,5 +1,7 @@
 export interface Options {
   readonly url: string;
+  /** Absent, they are those of the URL's database. */
+  readonly tables?: readonly string[] | undefined;
   /** For an outbox: its clean-up is no event, and its table may be in the `tailrace` database. */
   readonly insertsOnly?: boolean | undefined;
   /** Takes no lock that another process could be waiting for. */

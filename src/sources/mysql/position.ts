@@ -2,6 +2,7 @@ import { TailraceError } from '../../change/error.ts';
 import { LOG_LANE, type Positions } from '../../change/source.ts';
 import type { Place } from './binlog/place.ts';
 import { parseGtid, parseGtidSet, type GtidSet } from './gtids.ts';
+import type { Moved } from './schema/exclusions.ts';
 import type { Server } from './server.ts';
 
 /** A place in the binlog. It is saved as JSON. */
@@ -19,6 +20,7 @@ export interface Position {
   readonly began?: Place | undefined;
   /** XA transactions that are prepared, by xid. */
   readonly prepared?: Readonly<Record<string, Prepared>>;
+  readonly moved?: Moved | undefined;
 }
 
 /** Where to find the rows of a prepared XA transaction again. */
@@ -33,6 +35,17 @@ export function positionsOf(position: Position): Positions {
 
 export async function headOf(server: Server): Promise<Positions> {
   return positionsOf({ v: 1, dialect: (await server.facts()).dialect, gtids: (await server.head()).toString() });
+}
+
+/** A server that was reset or restored gives out GTIDs again, so a checkpoint from before would pass for having them. */
+export async function markAfter(server: Server, saved: Positions = {}): Promise<Positions> {
+  const position = readPosition(saved);
+  if (!position || (await isInHistory(server, position))) return headOf(server);
+  throw new TailraceError('unavailable', 'The checkpoint has transactions that this server lacks.');
+}
+
+export async function isInHistory(server: Server, position: Position): Promise<boolean> {
+  return (await server.facts()).dialect === position.dialect && server.isLogged(touched(position));
 }
 
 export function readPosition(positions: Positions): Position | undefined {

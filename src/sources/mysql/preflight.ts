@@ -14,7 +14,6 @@ export interface Findings {
   readonly faults: readonly TailraceError[];
   /** What does not stop a run. */
   readonly warnings: readonly TailraceError[];
-  readonly survey: Survey;
 }
 
 /** A server setting that is wrong. `fix` is SQL, or a comment where no statement can do it. */
@@ -23,12 +22,16 @@ export interface WrongSetting {
   readonly fix: string;
 }
 
-const ADVISED_RETENTION_SECONDS = 3 * 86_400;
+export const ADVISED_RETENTION_SECONDS = 3 * 86_400;
 const PRIVILEGE_DENIED = [1045, 1227];
 const GTID_MODES = ['OFF', 'OFF_PERMISSIVE', 'ON_PERMISSIVE', 'ON'];
 
 export function replicationGrant({ dialect }: Facts, account: string): string {
   return `GRANT REPLICATION SLAVE, ${dialect === 'mariadb' ? 'BINLOG MONITOR' : 'REPLICATION CLIENT'} ON *.* TO ${account};`;
+}
+
+export function remedyOf({ fix }: WrongSetting): string {
+  return fix.startsWith('-- ') ? fix.slice(3) : `Run: ${fix}`;
 }
 
 /** Checks the server, the user and the tables, and changes nothing. */
@@ -37,8 +40,8 @@ export async function inspect(server: Server, options: Options, context: FlowCon
   const scope = new Scope(options, context.selection, facts);
   const found = await survey(server, (table) => scope.includes(table), !options.insertsOnly);
   const { wrong, doubtful } = await checkSettings(server);
-  const asFault = ({ message, fix }: WrongSetting): TailraceError =>
-    new TailraceError('setup', message, { remedy: fix.startsWith('-- ') ? fix.slice(3) : `Run: ${fix}` });
+  const asFault = (setting: WrongSetting): TailraceError =>
+    new TailraceError('setup', setting.message, { remedy: remedyOf(setting) });
 
   const faults = wrong.map(asFault);
   if (faults.length === 0) faults.push(...(await accessFaults(server, found)));
@@ -50,7 +53,7 @@ export async function inspect(server: Server, options: Options, context: FlowCon
     if (!hasCode(error, 'config')) throw error;
     faults.push(error);
   }
-  return { faults, warnings: [...doubtful.map(asFault), ...(options.lenient ? found.faults : [])], survey: found };
+  return { faults, warnings: [...doubtful.map(asFault), ...(options.lenient ? found.faults : [])] };
 }
 
 export async function checkSettings(server: Server): Promise<{ wrong: WrongSetting[]; doubtful: WrongSetting[] }> {

@@ -54,7 +54,7 @@ export class MysqlReader implements Reader {
       if (!saved) await server.awaitVisible(touched(log.position()));
       const scope = new Scope(this.#options, this.#context.selection, facts);
       const found = await survey(server, (table) => scope.includes(table), !this.#options.insertsOnly);
-      const layouts = new Layouts(scope, this.#context, facts.dialect);
+      const layouts = new Layouts(scope, this.#context, facts.dialect, saved?.moved);
       layouts.start(found, tables, saved !== undefined);
       this.#stream = new Stream(server, log, layouts, this.#options, this.#context);
       yield* this.#stream.batches();

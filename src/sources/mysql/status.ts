@@ -1,7 +1,7 @@
 import type { BacklogGauge } from '../../change/backlog.ts';
 import type { FlowContext } from '../../change/context.ts';
 import type { GtidSet } from './gtids.ts';
-import { lockName } from './lock.ts';
+import { isLocked, lockName } from './lock.ts';
 import type { Options } from './options.ts';
 import { completed, readPosition } from './position.ts';
 import { Server } from './server.ts';
@@ -10,7 +10,7 @@ export function createGauge(options: Options, context: FlowContext): BacklogGaug
   const server = new Server(options.url);
   return {
     async read(saved) {
-      const owned = (await server.value('SELECT IS_FREE_LOCK(?)', [lockName(options, context)])) === '0';
+      const owned = await isLocked(server, lockName(options, context));
       const position = readPosition(saved);
       if (!position) return { owned };
       const delivered = completed(position);

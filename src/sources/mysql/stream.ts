@@ -148,7 +148,7 @@ export class Stream {
 
   /** Ends a batch: after the last group, or after that many of its rows. */
   #cut(marker: boolean = false, rows?: number): Batch {
-    this.position = this.#log.position(rows);
+    this.position = { ...this.#log.position(rows), moved: this.#layouts.moved };
     this.#hasMoved = rows !== undefined;
     if (marker) {
       this.#owesMarker = false;

@@ -1,7 +1,7 @@
-import { qualifiedName } from '../../change/table.ts';
+import { qualifiedName, type TableName } from '../../change/table.ts';
 import type { Doubt, Lineage, Read } from '../../change/view-exclusion.ts';
 import { qualified } from '../../clients/mysql.ts';
-import { Tokens, type TableName } from './schema/tokens.ts';
+import { Tokens } from './schema/tokens.ts';
 import type { Server } from './server.ts';
 import { readViewText } from './view-text.ts';
 

@@ -1,4 +1,5 @@
-import { Tokens, type TableName } from './schema/tokens.ts';
+import type { TableName } from '../../change/table.ts';
+import { Tokens } from './schema/tokens.ts';
 
 export interface TableRead extends TableName {
   /** The columns that are named with this table or its alias. */

@@ -1,14 +1,13 @@
 import type { Key } from '../../change/key.ts';
 import type { Row } from '../../change/row.ts';
 import type { Selection } from '../../change/selection.ts';
-import type { Table } from '../../change/table.ts';
+import type { Table, TableName } from '../../change/table.ts';
 import { refuseExcluded } from '../../change/view-exclusion.ts';
 import type { Views } from '../../change/view.ts';
 import { identifier, qualified, select, type Connection } from '../../clients/mysql.ts';
 import { literalOf, selected } from './copy/columns.ts';
 import { Result } from './copy/result.ts';
 import { tableOf, type ColumnDefinition } from './schema/definition.ts';
-import type { TableName } from './schema/tokens.ts';
 import { Server } from './server.ts';
 import { textOf, traceView, type Part } from './view-lineage.ts';
 

@@ -1,6 +1,6 @@
+import type { TableName } from '../../../change/table.ts';
 import { qualified, type Connection } from '../../../clients/mysql.ts';
 import { foreignKeysOf, showCreateTable, type Entry, type ForeignKey } from './catalog.ts';
-import type { TableName } from './tokens.ts';
 
 /** A table whose changes InnoDB carries into a captured one, directly or not, without logging the result. */
 export interface Ancestor extends TableName {

@@ -1,6 +1,7 @@
+import type { TableName } from '../../../change/table.ts';
 import { errorNumber, identifier, qualified, select, type Connection } from '../../../clients/mysql.ts';
 import type { Definition } from './definition.ts';
-import { Tokens, type TableName } from './tokens.ts';
+import { Tokens } from './tokens.ts';
 
 /** The second is for its database. */
 export const NO_SUCH_TABLE = [1146, 1049];

@@ -1,7 +1,6 @@
 import { TailraceError } from '../../../change/error.ts';
-import { qualifiedName, type ColumnType, type Table } from '../../../change/table.ts';
+import { qualifiedName, type ColumnType, type Table, type TableName } from '../../../change/table.ts';
 import { ADDRESS_TYPES } from '../values/addresses.ts';
-import type { TableName } from './tokens.ts';
 
 export interface ColumnDefinition {
   readonly name: string;

@@ -36,14 +36,18 @@ export function identitiesOf(memo: Memo): readonly Identity[] {
   return memo.unsettled?.identities ?? memo.identities;
 }
 
-/** Notes a statement. Its drops, renames and additions all refer to the columns as they were before it. */
-export function altered(memo: Memo, change: Alteration, gtid: string): Memo {
-  const old = identitiesOf(memo);
+/** A statement's drops and renames all refer to the columns as they were before it. */
+export function followRenames(old: readonly Identity[], change: Alteration): Identity[] {
   const dropped = change.dropped.map((name) => identityOf(old, name));
   const renamed = new Map(change.renamed.map(([from, to]) => [identityOf(old, from), to]));
-  const identities = old
+  return old
     .filter((identity) => !dropped.includes(identity))
     .map((one) => (renamed.has(one) ? { ...one, names: [...new Set([renamed.get(one)!, ...one.names])] } : one));
+}
+
+/** Notes a statement. */
+export function altered(memo: Memo, change: Alteration, gtid: string): Memo {
+  const identities = followRenames(identitiesOf(memo), change);
   for (const name of change.added) {
     if (!identityOf(identities, name)) identities.push({ id: `${name}@${gtid}`, names: [name] });
   }

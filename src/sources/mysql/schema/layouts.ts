@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FlowContext } from '../../../change/context.ts';
 import type { Resume, Staleness, TableNews } from '../../../change/source.ts';
-import type { Table } from '../../../change/table.ts';
+import type { Table, TableName } from '../../../change/table.ts';
 import type { Ancestor } from './cascades.ts';
-import { tableOf, type Definition, type Identity } from './definition.ts';
-import { Exclusions, hiddenIn } from './exclusions.ts';
+import { tableOf, type Definition } from './definition.ts';
+import { Exclusions, hiddenIn, type Moved } from './exclusions.ts';
 import { altered, identify, identityOf, stalenessOf, worse, type Memo } from './layout.ts';
 import type { Scope } from './scope.ts';
 import { alteration, type Alteration } from './statement.ts';
 import type { Survey } from './survey.ts';
-import type { TableName } from './tokens.ts';
 
 export interface Layout {
   readonly table: Table;
@@ -28,15 +27,15 @@ export class Layouts {
   readonly #known: Map<string, Layout> = new Map();
   readonly #news: Map<string, TableNews> = new Map();
 
-  constructor(scope: Scope, context: FlowContext, dialect: Table['dialect']) {
+  constructor(scope: Scope, context: FlowContext, dialect: Table['dialect'], moved?: Moved) {
     this.scope = scope;
-    this.#exclusions = new Exclusions(context.selection, scope);
+    this.#exclusions = new Exclusions(context.selection, scope, moved);
     this.#dialect = dialect;
   }
 
   /** Saved layouts hold where the stream resumes, whatever the catalog says by now. */
   start({ tables: live }: Survey, saved: Resume['tables'], resumes: boolean): void {
-    const hidden: Identity[] = [];
+    let hidesAny = this.moved !== undefined;
     for (const { table, memo } of saved) {
       const key = this.scope.keyOf(table);
       if (!this.scope.includes(table) || (memo as Memo | undefined)?.v !== 1) {
@@ -44,7 +43,7 @@ export class Layouts {
         continue;
       }
       const { definition, identities, ancestors, unsettled } = memo as Memo;
-      hidden.push(...hiddenIn(table, memo as Memo));
+      hidesAny ||= hiddenIn(table, memo as Memo).length > 0;
       const mayShowMore = this.#exclusions.withhold(table, memo as Memo);
       const now = this.#tableOf(definition, identities);
       this.#set(key, { table: now, memo: { v: 1, definition, identities, ancestors, unsettled } });
@@ -52,8 +51,8 @@ export class Layouts {
     }
     for (const { entry, ancestors } of live) {
       if (resumes && this.get(entry)) continue;
-      if (resumes && entry.columns.some(({ name }) => identityOf(hidden, name))) {
-        // The log may yet show that it is a known table under a new name.
+      if (resumes && hidesAny) {
+        // The log may yet show that it is a known table under a new name, and perhaps with new names for its columns.
         this.unsettled.set(this.scope.keyOf(entry), this.revision);
         continue;
       }
@@ -61,6 +60,11 @@ export class Layouts {
       this.unsettled.delete(this.scope.keyOf(entry));
     }
     if (!resumes) this.settle({ tables: [], faults: [] }, this.revision);
+  }
+
+  /** To be saved with the position, as the tables that it concerns have no memo. */
+  get moved(): Moved | undefined {
+    return this.#exclusions.moved;
   }
 
   get(table: TableName): Layout | undefined {
@@ -82,7 +86,7 @@ export class Layouts {
 
   alter(change: Alteration, gtid: string): void {
     const rewires = change.rewires || change.renamed.length > 0;
-    if (change.from) this.#exclusions.move(change.from, change.table, this.get(change.from)?.memo);
+    this.#exclusions.alter(change, change.from && this.get(change.from)?.memo);
     // A parent that is made after its child may bring ancestors of its own.
     const descendants = this.descendants(change.table);
     for (const each of [change, ...descendants.map(({ table }) => ({ ...alteration(table), rewires }))]) {

@@ -1,8 +1,8 @@
 import type { Selection } from '../../../change/selection.ts';
+import type { TableName } from '../../../change/table.ts';
 import { databaseOf } from '../../../clients/mysql-url.ts';
 import type { Options } from '../options.ts';
 import type { Facts } from '../server.ts';
-import type { TableName } from './tokens.ts';
 
 const SYSTEM_SCHEMAS = /^(mysql|sys|performance_schema|information_schema)$/i;
 /** The working copies of gh-ost and pt-online-schema-change, which would also leak excluded columns. */
@@ -13,14 +13,15 @@ export class Scope {
   readonly #selection: Selection;
   readonly #takesOwnSchema: boolean;
   readonly #foldsCase: boolean;
-  /** With no list of tables, only the URL's database is meant, though the binlog has them all. */
+  /** Unless the source lists tables, or the sink picks some, only the URL's database is meant. */
   readonly #onlySchema: string | undefined;
 
   constructor(options: Options, selection: Selection, { foldsCase }: Facts) {
     this.#selection = selection;
     this.#takesOwnSchema = options.insertsOnly ?? false;
     this.#foldsCase = foldsCase;
-    this.#onlySchema = (selection.includes({ schema: '\0', name: '\0' }) && databaseOf(options.url)) || undefined;
+    const isUnlisted = !options.tables && selection.includes({ schema: '\0', name: '\0' });
+    this.#onlySchema = (isUnlisted && databaseOf(options.url)) || undefined;
   }
 
   includes(table: TableName): boolean {

@@ -1,5 +1,6 @@
 import type { Staleness } from '../../../change/source.ts';
-import { Tokens, type TableName } from './tokens.ts';
+import type { TableName } from '../../../change/table.ts';
+import { Tokens } from './tokens.ts';
 
 /** What a statement does to one table's definition. Column names are as it spells them. */
 export interface Alteration {
@@ -14,6 +15,7 @@ export interface Alteration {
   rewires?: boolean;
   /** The table that takes this name. */
   from?: TableName;
+  dropsTable?: boolean;
 }
 
 export type Effect =
@@ -84,7 +86,7 @@ export function effectsOf(sql: string, schema: string, sqlMode: number): Effect[
       if (tokens.take('DATABASE', 'SCHEMA')) return destroys ? [{ kind: 'drop database', schema: table().name }] : [];
       if (tokens.take('UNIQUE INDEX', 'INDEX')) return tokens.takeThrough('ON') ? [alteration(table())] : [];
       if (!tokens.take('TABLE', 'TABLES')) return [];
-      if (verb === 'DROP') return tokens.list().map((item) => replaced(table(item)));
+      if (verb === 'DROP') return tokens.list().map((item) => ({ ...replaced(table(item)), dropsTable: true }));
       return [destroys ? replaced(table()) : alteration(table())];
     }
     default:

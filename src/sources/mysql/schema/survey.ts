@@ -1,10 +1,9 @@
 import { TailraceError } from '../../../change/error.ts';
-import { qualifiedName } from '../../../change/table.ts';
+import { qualifiedName, type TableName } from '../../../change/table.ts';
 import { errorNumber, qualified } from '../../../clients/mysql.ts';
 import type { Server } from '../server.ts';
 import { Ancestry, type Ancestor } from './cascades.ts';
 import { listTables, readEntry, type Entry } from './catalog.ts';
-import type { TableName } from './tokens.ts';
 
 const ACCESS_DENIED = 1142;
 

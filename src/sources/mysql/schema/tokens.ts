@@ -1,3 +1,7 @@
+import type { TableName } from '../../../change/table.ts';
+
+export type { TableName };
+
 const ANSI_QUOTES = 1 << 2;
 const NO_BACKSLASH_ESCAPES = 1 << 20;
 
@@ -6,11 +10,6 @@ export interface Token {
   readonly word: string;
   /** What it names, if it is a word or a quoted name. */
   readonly name: string | undefined;
-}
-
-export interface TableName {
-  readonly schema: string;
-  readonly name: string;
 }
 
 /** Walks over a statement's tokens. Comments are left out, but for the code in a versioned one. */
