@@ -6,6 +6,8 @@ import { loadEvents } from './backlog.ts';
 import { withCpuSplit } from './cpu-split.ts';
 import { application, CONNECTIONS, keysLabel, orderOf, OrderPlaced, PEER_TABLE, rateOf, type Rig } from './rig.ts';
 
+const BATCH = 100;
+
 async function plainTransaction(pool: pg.Pool, work: (client: pg.PoolClient) => Promise<unknown>) {
   const client = await pool.connect();
   await client.query('begin');
@@ -72,15 +74,33 @@ async function checkCounters(db: { sql(text: string): Promise<{ sum: number }[]>
   if (sum !== total) throw new Error(`${sum} of ${total} events took effect in order.`);
 }
 
+/** Gives each connection its own keys' events, and returns how many a second they got through. */
+function inShares(
+  rig: Rig,
+  name: string,
+  keys: number,
+  total: number,
+  work: (orders: ReturnType<typeof orderOf>[]) => Promise<void>,
+) {
+  const orders = Array.from({ length: total }, (_, index) => orderOf(index, keys));
+  const shares = Array.from({ length: CONNECTIONS }, (_, share) =>
+    orders.filter(({ key }) => key % CONNECTIONS === share),
+  );
+  return withCpuSplit(rig, name, total, async () => {
+    const began = performance.now();
+    await Promise.all(shares.map(work));
+    return total / ((performance.now() - began) / 1000);
+  });
+}
+
 /** It gets its events from memory, where ours come from Kafka and are validated. */
 export async function plainInbox(rig: Rig, keys: number, total: number) {
   const { db, pool, drop } = await application(
     rig,
     `${countersOf(keys)}; create table inbox (consumer text, id uuid, at timestamptz default now(), primary key (consumer, id))`,
   );
-  const orders = Array.from({ length: total }, (_, index) => orderOf(index, keys));
-  const worker = async (_: unknown, share: number) => {
-    for (const { key, n } of orders.filter((order) => order.key % CONNECTIONS === share)) {
+  const rate = await inShares(rig, 'plain inbox', keys, total, async (orders) => {
+    for (const { key, n } of orders) {
       await plainTransaction(pool, async (client) => {
         const { rowCount } = await client.query('insert into inbox values ($1, $2) on conflict do nothing', [
           'billing',
@@ -89,11 +109,6 @@ export async function plainInbox(rig: Rig, keys: number, total: number) {
         if (rowCount) await client.query(COUNT, [key, n]);
       });
     }
-  };
-  const rate = await withCpuSplit(rig, 'plain inbox', total, async () => {
-    const began = performance.now();
-    await Promise.all(Array.from({ length: CONNECTIONS }, worker));
-    return total / ((performance.now() - began) / 1000);
   });
   await checkCounters(db, total);
   await drop();
@@ -119,6 +134,21 @@ async function ourInbox(rig: Rig, keys: number, total: number, batch: number) {
   return rate;
 }
 
+/** The most that batches could give: the handler's statements alone, a hundred to a transaction, with no inbox. */
+async function handlersAlone(rig: Rig, keys: number, total: number) {
+  const { db, pool, drop } = await application(rig, countersOf(keys));
+  const rate = await inShares(rig, 'handlers alone', keys, total, async (orders) => {
+    for (let at = 0; at < orders.length; at += BATCH) {
+      await plainTransaction(pool, async (client) => {
+        for (const { key, n } of orders.slice(at, at + BATCH)) await client.query(COUNT, [key, n]);
+      });
+    }
+  });
+  await checkCounters(db, total);
+  await drop();
+  return rate;
+}
+
 export async function inbox(rig: Rig, keys: number) {
   const { bench } = rig;
   const total = bench.rows(15_000);
@@ -130,11 +160,14 @@ export async function inbox(rig: Rig, keys: number) {
   // The first run warms up.
   for (let run = 0; run <= bench.runs; run++) {
     const plain = bench.engines.includes('plain') && (await plainInbox(rig, keys, total));
-    for (const batch of [1, 100]) {
+    for (const batch of [1, BATCH]) {
       const ours =
         bench.engines.includes('tailrace') && (await ourInbox(rig, keys, batch > 1 ? 2 * total : total, batch));
       if (run > 0 && plain) bench.record(measure(batch), 'plain', plain);
       if (run > 0 && ours) bench.record(measure(batch), 'tailrace', ours);
     }
+    if (run === 0 || !plain) continue;
+    const ceiling = { name: `Handlers alone, ${keysLabel(keys)}, ${BATCH} to a transaction`, unit: 'events/s' };
+    bench.record(ceiling, 'plain', await handlersAlone(rig, keys, 2 * total));
   }
 }

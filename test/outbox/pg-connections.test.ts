@@ -2,9 +2,12 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import pg from 'pg';
 import { expect, test } from 'vitest';
-import { fromPg, outbox } from '../../src/outbox/index.ts';
+import { z } from 'zod';
+import { event, fromPg, outbox } from '../../src/outbox/index.ts';
 import { cleanUp } from '../support/index.ts';
-import { Counted, counted, setUp } from './fixture.ts';
+import { Counted, counted, keysUpTo, setUp } from './fixture.ts';
+
+const Swallowing = event('error.swallowed', { schema: z.int(), key: null });
 
 function poolOf(connectionString: string, settings: object = {}) {
   const pool = new pg.Pool({ connectionString, ...settings }).on('error', () => {});
@@ -51,4 +54,29 @@ test.each([false, true])('events flow on a connection that is reset between uses
   await box.transaction((tx) => box.emit(tx, counted(['k'], 1, 10)));
   expect(await box.drain(recorder('recorder', { attempts: 1 }, undefined, box as never))).toEqual([]);
   expect(await effects()).toEqual({ k: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10] });
+});
+
+test('transactions that share a round trip do not share a failure', async () => {
+  const { box, db, emit, recorder, effects } = await setUp(
+    'postgres',
+    'create table taken (n int unique deferrable initially deferred); insert into taken values (1)',
+  );
+  // The inbox turns this id away three times.
+  const id = '0b0e9c1e-55a7-4b36-9d3c-7f1c2f0d8a11';
+  await db.sql(`create sequence tries; create function refuse() returns trigger language plpgsql as $$ begin
+      if new.event_id = '${id}' and nextval('tries') <= 3 then raise serialization_failure; end if; return new; end $$;
+    create trigger refuse before insert on tailrace.inbox for each row execute function refuse()`);
+  const keys = keysUpTo(12);
+  await emit([...counted(keys.slice(0, 8), 1), Counted({ key: 'k8', n: 1 }, { id }), ...counted(keys.slice(9), 1)]);
+  const consumer = recorder('recorder', { concurrency: 1, attempts: 1 }, async ({ key }, tx) => {
+    if (key === 'k2') await tx.query('insert into taken values (1)');
+  }).on(Swallowing, (_, { tx }) => tx.query('select 1 / 0').catch(() => {}));
+  await emit([Swallowing(1), Counted({ key: 'last', n: 1 })]);
+
+  expect(await box.drain(consumer)).toMatchObject([
+    { event: { key: 'k2' }, error: expect.stringContaining('unique constraint') },
+    { event: { type: 'error.swallowed' }, error: expect.stringContaining('swallowed') },
+  ]);
+  const fine = [...keys.filter((key) => key !== 'k2'), 'last'];
+  expect(await effects()).toEqual(Object.fromEntries(fine.map((key) => [key, [1]])));
 });

@@ -9,8 +9,11 @@ export interface Adapter<Tx> {
    * work of `transaction` ends with it, so COMMIT may go along.
    */
   run(statement: Statement, tx?: Tx, isLast?: boolean): Promise<unknown[]>;
-  /** Commits if `work` resolves, and rolls back if it throws. With `runsFirst`, `work` begins by awaiting `run`. */
-  transaction<Result>(work: (tx: Tx) => Promise<Result>, runsFirst?: boolean): Promise<Result>;
+  /**
+   * Commits if `work` resolves, and rolls back if it throws. With `runsFirst`, `work` begins by awaiting `run`. Just before
+   * COMMIT it may call `startNext`, which may start another transaction, and let that one have its connection.
+   */
+  transaction<Result>(work: (tx: Tx) => Promise<Result>, runsFirst?: boolean, startNext?: () => void): Promise<Result>;
   /** False for what is plainly a pool or a finished transaction. The database has the last word. */
   isTransaction(tx: Tx): boolean;
   /** `transaction` throws if the database answers COMMIT by rolling back. */

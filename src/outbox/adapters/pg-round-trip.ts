@@ -34,27 +34,29 @@ const PROBE = raw('SELECT pg_backend_pid()::text AS pid');
 
 const sessions = new WeakMap<Connection, Session>();
 
-/** Runs statements in order, until one fails. They share one round trip where the client allows that. */
-export function inOneTrip(client: PgClient, statements: readonly Statement[]): Promise<Answer[]> {
+/** Runs statements in order, until one fails, and adds to `answers`. They share a round trip if the client allows that. */
+export async function inOneTrip(
+  client: PgClient,
+  statements: readonly Statement[],
+  answers: Answer[] = [],
+): Promise<Answer[]> {
   const wire = client as unknown as WireClient;
-  if (!wire.connection || wire.pipeline) return oneByOne(client, statements);
-  const session = sessions.get(wire.connection) ?? watch(wire.connection);
-  const send = (all: readonly Statement[]): Promise<Answer[]> =>
-    new Promise((resolve, reject) => {
-      wire.query(new RoundTrip(session, all, (error, answers) => (error ? reject(error) : resolve(answers!))));
-    });
-  if (session.direct !== undefined) return send(statements);
-  return send([PROBE, ...statements]).then(([probe, ...answers]) => {
-    session.direct = (probe!.rows[0] as { pid: string }).pid === String(wire.processID);
+  if (!wire.connection || wire.pipeline) {
+    for (const statement of statements)
+      answers.push(await client.query(textFor('postgresql', statement), statement.values as Value[]));
     return answers;
-  });
-}
-
-async function oneByOne(client: PgClient, statements: readonly Statement[]): Promise<Answer[]> {
-  const answers: Answer[] = [];
-  for (const statement of statements)
-    answers.push(await client.query(textFor('postgresql', statement), statement.values as Value[]));
-  return answers;
+  }
+  const session = sessions.get(wire.connection) ?? watch(wire.connection);
+  const probes = session.direct === undefined;
+  try {
+    return await new Promise((resolve, reject) => {
+      const callback = (error?: Error | null): void => (error ? reject(error) : resolve(answers));
+      wire.query(new RoundTrip(session, probes ? [PROBE, ...statements] : statements, answers, callback));
+    });
+  } finally {
+    const probe = probes && answers.shift();
+    if (probe) session.direct = (probe.rows[0] as { pid: string }).pid === String(wire.processID);
+  }
 }
 
 function watch(connection: Connection): Session {
@@ -69,16 +71,19 @@ function watch(connection: Connection): Session {
 /** What pg calls a submittable, as its cursors are. Cells stay text, which is all that we select. */
 class RoundTrip {
   /** pg's query timeout and tracers wrap this. */
-  callback: (error: Error | null, answers?: Answer[]) => void;
+  callback: (error: Error | null, result?: Answer) => void;
   readonly #session: Session;
   readonly #statements: readonly Statement[];
   readonly #sent: { text: string; name: string; columns: readonly string[] | undefined }[] = [];
-  readonly #answers: Answer[] = [];
+  readonly #answers: Answer[];
+  /** Which statement the server is answering. */
+  #at = 0;
   #rows: unknown[] = [];
 
-  constructor(session: Session, statements: readonly Statement[], callback: RoundTrip['callback']) {
+  constructor(session: Session, statements: readonly Statement[], answers: Answer[], callback: RoundTrip['callback']) {
     this.#session = session;
     this.#statements = statements;
+    this.#answers = answers;
     this.callback = callback;
   }
 
@@ -108,18 +113,18 @@ class RoundTrip {
   }
 
   handleRowDescription({ fields }: { fields: { name: string }[] }): void {
-    this.#sent[this.#answers.length]!.columns = fields.map(({ name }) => name);
+    this.#sent[this.#at]!.columns = fields.map(({ name }) => name);
   }
 
   handleDataRow({ fields }: { fields: Value[] }): void {
     const row: Record<string, Value> = {};
-    this.#sent[this.#answers.length]!.columns!.forEach((name, at) => (row[name] = fields[at]!));
+    this.#sent[this.#at]!.columns!.forEach((name, at) => (row[name] = fields[at]!));
     this.#rows.push(row);
   }
 
   handleCommandComplete({ text: command }: { text: string }): void {
     const { prepared } = this.#session;
-    const { text, name, columns = [] } = this.#sent[this.#answers.length]!;
+    const { text, name, columns = [] } = this.#sent[this.#at++]!;
     if (name && !prepared.has(text)) prepared.set(text, { name, columns });
     this.#answers.push({ rows: this.#rows, command });
     this.#rows = [];
@@ -132,6 +137,6 @@ class RoundTrip {
   }
 
   handleReadyForQuery(): void {
-    this.callback(null, this.#answers);
+    this.callback(null, this.#answers.at(-1));
   }
 }

@@ -54,7 +54,9 @@ export class Dispatcher<Tx = unknown> {
     const { store, concurrency, batch } = subscription;
     this.#subscription = subscription;
     this.#limited = limit(concurrency);
-    this.#queue = new KeyQueue(concurrency, batch, (deliveries) => this.#settle(deliveries));
+    // Those that wait for their turn can begin in the round trip that commits another.
+    const underWay = store.adapter.pipelines && batch === 1 ? 2 * concurrency : concurrency;
+    this.#queue = new KeyQueue(underWay, batch, (deliveries) => this.#settle(deliveries));
     this.#retrier = new Retrier(store, { ...subscription, beforeParking }, (letter) => this.#retry(letter));
   }
 
@@ -179,10 +181,11 @@ export class Dispatcher<Tx = unknown> {
   }
 
   #transaction(work: (tx: Tx, run: Run) => Promise<void>): Promise<void> {
-    return this.#limited(() =>
+    return this.#limited((startNext) =>
       this.#subscription.store.transaction(
         (tx, run) => work(tx, run).catch((error: unknown) => diagnose(error, run)),
         true,
+        startNext,
       ),
     );
   }

@@ -49,13 +49,21 @@ export class Store<Tx = unknown> {
   }
 
   /** Resolves only if the transaction really committed, even where `work` swallowed an SQL error. */
-  transaction<Result>(work: (tx: Tx, run: Run) => Promise<Result>, runsFirst = false): Promise<Result> {
-    return this.adapter.transaction(async (tx) => {
-      const run = this.within(tx);
-      this.#open.add(tx);
-      const result = await work(tx, run).finally(() => this.#open.delete(tx));
-      if (!this.adapter.checksCommit) await run(this.dialect.stillOpen(this.schema));
-      return result;
-    }, runsFirst);
+  transaction<Result>(
+    work: (tx: Tx, run: Run) => Promise<Result>,
+    runsFirst = false,
+    startNext?: () => void,
+  ): Promise<Result> {
+    return this.adapter.transaction(
+      async (tx) => {
+        const run = this.within(tx);
+        this.#open.add(tx);
+        const result = await work(tx, run).finally(() => this.#open.delete(tx));
+        if (!this.adapter.checksCommit) await run(this.dialect.stillOpen(this.schema));
+        return result;
+      },
+      runsFirst,
+      startNext,
+    );
   }
 }
