@@ -58,8 +58,11 @@ function describe(issue: z.core.$ZodIssue, config: unknown): Fault[] {
   }
   if (issue.code === 'invalid_union' && 'options' in issue && issue.options) {
     const given = (issue.input as Record<string, unknown>)[issue.discriminator ?? ''];
+    if (given === 'opensearch') return [{ path, fault: 'must be "elasticsearch" for OpenSearch too.' }];
     const fault = given === undefined ? 'is missing.' : 'is not a known type.';
-    return [{ path, fault: `${fault} ${suggest(String(given), issue.options.map(String))}` }];
+    // Only a program can give a custom sink.
+    const types = issue.options.map(String).filter((type) => type !== 'custom');
+    return [{ path, fault: `${fault} ${suggest(String(given), types)}` }];
   }
   if (issue.code === 'invalid_value') {
     return [{ path, fault: `has an unknown value. ${suggest(String(issue.input), issue.values.map(String))}` }];

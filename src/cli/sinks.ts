@@ -39,7 +39,7 @@ function describe(results: Record<string, Verification>): string {
       const verdict = faults.length > 0 ? `${faults.join(', ')}${repaired ? '; repaired' : ''}` : 'equal';
       const doubt = unknown > 0 ? `; ${unknown} unknown, as retention may have removed them` : '';
       return [
-        `${sink} ${table}: ${rows.toLocaleString('en')} rows, ${verdict}${doubt}`,
+        `${sink} ${table}: ${rows.toLocaleString('en')} ${rows === 1 ? 'row' : 'rows'}, ${verdict}${doubt}`,
         ...examples.map(({ kind, key, columns }) =>
           `  ${kind} ${JSON.stringify(key).slice(1, -1)} ${columns.join(', ')}`.trimEnd(),
         ),

@@ -51,6 +51,7 @@ test.each([
   [CLEAN.replace('tables', 'tabels'), /:4: source\.tabels is not a setting\. Did you mean "tables"\?/],
   [CLEAN.replace('brokers', 'Brokers'), /:8: sinks\.events\.Brokers is not a setting\. Did you mean "brokers"\?/],
   [CLEAN.replace('kafka', 'kafak'), /:7: sinks\.events\.type is not a known type\. Did you mean "kafka"\?/],
+  [CLEAN.replace('kafka', 'opensearch'), /:7: sinks\.events\.type must be "elasticsearch"/],
   [`${CLEAN}    copy: nevr\n`, /:9: sinks\.events\.copy .* Did you mean "never"\?/],
   [CLEAN.replace('    type: kafka\n', ''), /sinks\.events\.type is missing\. Choose from: kafka/],
   [CLEAN.replace('[orders]', 'orders'), /:4: source\.tables must be a list/],

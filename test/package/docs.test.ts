@@ -114,7 +114,7 @@ test("the README's config passes doctor, runs and verifies", async () => {
   expect(await tailrace(['doctor'], config)).toMatchObject({ code: 0 });
   await startTailrace(['run', '--listen', '127.0.0.1:0'], config).printed(/Streaming.*Streaming/s);
   const { code, stdout } = await tailrace(['verify'], config);
-  expect([code, stdout.match(/orders: 1 rows?, equal/g)?.length]).toEqual([0, 2]);
+  expect([code, stdout.match(/orders: 1 row, equal/g)?.length]).toEqual([0, 2]);
 });
 
 const runOnPostgres = async (sql: string) => (await postgresDatabase(SHOP)).sql(sql);
