@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { readConfig, tailrace, type Tailrace } from '../app/index.ts';
+import type { CheckedConfig, Tailrace } from '../app/index.ts';
 import { log } from './log.ts';
 
 const interrupted = new AbortController();
@@ -16,9 +16,15 @@ export function configFile(command: Command): string {
   return command.optsWithGlobals<{ config: string }>().config;
 }
 
+export async function configOf(command: Command): Promise<CheckedConfig> {
+  const { readConfig } = await import('../app/config-file.ts');
+  return readConfig(configFile(command));
+}
+
 /** Gives `work` the flows of the config that the command line names. */
 export async function withApp<T>(command: Command, work: (app: Tailrace) => Promise<T>): Promise<T> {
-  const app = tailrace(await readConfig(configFile(command)), { log });
+  const [{ tailrace }, config] = await Promise.all([import('../app/tailrace.ts'), configOf(command)]);
+  const app = tailrace(config, { log });
   try {
     return await work(app);
   } finally {

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import { readConfig, type Tailrace } from '../app/index.ts';
-import { configFile, print } from './invocation.ts';
+import type { Tailrace } from '../app/index.ts';
+import { configFile, configOf, print } from './invocation.ts';
 import { describeDiagnoses, describeStatus } from './operations-text.ts';
 
 export function addOperationsCommands(program: Command): void {
@@ -29,7 +29,7 @@ export function addOperationsCommands(program: Command): void {
     .option('--json', 'print the report as JSON')
     .action(async (_: unknown, command: Command) => {
       const { doctor } = await import('../app/doctor/index.ts');
-      const diagnoses = await doctor(await readConfig(configFile(command)));
+      const diagnoses = await doctor(await configOf(command));
       print(command, diagnoses, describeDiagnoses);
       if (diagnoses.some(({ findings }) => findings.some(({ level }) => level === 'fault'))) process.exitCode = 1;
     });
@@ -41,7 +41,7 @@ export function addOperationsCommands(program: Command): void {
     .option('--json', 'print the report as JSON')
     .action(async ({ maxLag }: { maxLag?: number }, command: Command) => {
       const { status } = await import('../app/status/index.ts');
-      const report = await status(await readConfig(configFile(command)), maxLag);
+      const report = await status(await configOf(command), maxLag);
       print(command, report, describeStatus);
       if (!report.ok) process.exitCode = 1;
     });
