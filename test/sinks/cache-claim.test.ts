@@ -3,8 +3,11 @@ import { createClient, createCluster } from '@redis/client';
 import { Redis } from 'ioredis';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { copyTransaction, stateChange } from '../../src/change/change.ts';
+import { silentLogger } from '../../src/change/logger.ts';
 import { Row } from '../../src/change/row.ts';
+import { select } from '../../src/change/selection.ts';
 import type { Table } from '../../src/change/table.ts';
+import { examine } from '../../src/sinks/redis/doctor.ts';
 import { options } from '../../src/sinks/redis/options.ts';
 import { type CacheClient, readThrough } from '../../src/sinks/redis/read-through.ts';
 import { sharedRedis, startRedis, startRedisCluster } from '../servers/redis.ts';
@@ -142,10 +145,18 @@ test('logs in with a password, and keeps a wrong one out of the error', async ()
   expect(error).toMatchObject({ code: 'setup', message: expect.not.stringContaining('wrongsecret') });
 });
 
-test('logs in to every node of a cluster, and ends the claim when one of them is lost', async () => {
+test('logs in to every node of a cluster with the ACL that doctor gives, and ends the claim when one of them is lost', async () => {
   const { nodes } = await owned(startRedisCluster());
   for (const node of nodes) await node.cli('config', 'set', 'requirepass', 'secret');
-  const claim = await (await cache(`redis://:secret@127.0.0.1:${nodes[0].port}`, ['a:{id}'])).claim();
+  const setUser = (...rules: string[]) =>
+    Promise.all(nodes.map((node) => node.cli('--no-auth-warning', '-a', 'secret', 'acl', 'setuser', 'app', ...rules)));
+  await setUser('on', '>hunter2', '+info', '~tailrace:*');
+  const url = `redis://app:hunter2@127.0.0.1:${nodes[0].port}`;
+  const context = { name: 'shop', sinkName: 'out', selection: select('public'), log: silentLogger };
+  const { value: finding } = await examine({ type: 'redis', url, keys: { items: ['a:{id}'] } }, context).next();
+  await setUser(...finding!.remedy!.split('ACL SETUSER app ')[1]!.split(' '));
+  await (await cache(`redis://:secret@127.0.0.1:${nodes[0].port}`, ['a:{id}'])).claim();
+  const claim = await (await cache(url, ['a:{id}'])).claim();
   const changes = Array.from({ length: 50 }, (_, id) => state('read', [`${id}`, 'a']));
   await claim.write(changes);
   await nodes[2].kill();

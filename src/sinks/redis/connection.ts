@@ -30,8 +30,10 @@ export class Connection {
       await connection.#connect(options);
       return connection;
     } catch (error) {
+      // A cluster client tells the cause as an event, and throws only that no node would do.
+      const failure = connection.#failure ?? connection.#sort(error);
       connection.close();
-      throw connection.#sort(error);
+      throw failure;
     }
   }
 

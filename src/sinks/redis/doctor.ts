@@ -4,14 +4,16 @@ import { hasCode } from '../../change/error.ts';
 import { fault, ok, warning, type Examination } from '../../change/finding.ts';
 import { checkpointKey } from './checkpoint.ts';
 import { Connection } from './connection.ts';
-import type { Options } from './options.ts';
-import { parseTemplate } from './template-syntax.ts';
+import { TABLES_IGNORED, type Options } from './options.ts';
+import { globOf, parseTemplate } from './template-syntax.ts';
 
 export async function* examine(options: Options, context: FlowContext): Examination {
-  const connection = await Connection.open(options);
+  if (options.tables) yield warning(TABLES_IGNORED);
   const checkpoint = checkpointKey(context);
   const templates = Object.values(options.keys).flatMap((list) => list.map((text) => parseTemplate(text)!));
+  let connection: Connection | undefined;
   try {
+    connection = await Connection.open(options);
     // Nobody has these keys or this field, so the attempts show our rights and delete nothing.
     const nobody = randomUUID();
     const keys = templates.filter(({ columns }) => columns.length > 0).map(({ literals }) => literals.join(nobody));
@@ -28,12 +30,13 @@ export async function* examine(options: Options, context: FlowContext): Examinat
       );
     }
   } catch (error) {
-    if (!hasCode(error, 'setup')) throw error;
+    // A login also fails for a wrong password or certificate, which no ACL mends.
+    if (!hasCode(error, 'setup') || !(connection || error.message.includes('NOPERM'))) throw error;
     const user = decodeURIComponent(new URL(options.url).username) || 'default';
-    const patterns = [checkpoint, ...templates.map(({ literals }) => literals.join('*'))].map((key) => `~${key}`);
-    const commands = '+ping +info +scan +unlink +eval +hget +hset +hdel +hkeys';
+    const patterns = [checkpoint, ...templates.map(({ literals }) => globOf(literals))].map((key) => `~${key}`);
+    const commands = '+ping +info +select +cluster|slots +scan +unlink +eval +hget +hset +hdel +hkeys';
     yield fault(error.message, `Run: ACL SETUSER ${user} ${patterns.join(' ')} ${commands}`);
   } finally {
-    connection.close();
+    connection?.close();
   }
 }

@@ -3,9 +3,10 @@ import type { Sink } from '../../change/sink.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { CacheClaim } from './claim.ts';
 import { Connection } from './connection.ts';
-import type { Options } from './options.ts';
+import { TABLES_IGNORED, type Options } from './options.ts';
 
 export function createSink(options: Options, context: FlowContext): Sink {
+  if (options.tables) context.log.warn({}, TABLES_IGNORED);
   let shared: Promise<Connection> | undefined;
 
   async function disconnect(): Promise<void> {

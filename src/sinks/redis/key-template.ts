@@ -3,7 +3,7 @@ import { TailraceError } from '../../change/error.ts';
 import { oldValueRemedy } from '../../change/old-value-remedy.ts';
 import type { Row } from '../../change/row.ts';
 import { qualifiedName, type ColumnType, type Table } from '../../change/table.ts';
-import { parseTemplate } from './template-syntax.ts';
+import { globOf, parseTemplate } from './template-syntax.ts';
 
 /** What a value can look like in a key. It tells `product:7` from `product:7:reviews` and `product:featured`. */
 const SHAPES: Partial<Record<ColumnType['kind'], string>> = {
@@ -34,7 +34,7 @@ export class KeyTemplate {
     this.#table = table;
     this.#literals = literals;
     this.#columns = columns.map((name) => this.#find(name));
-    this.glob = literals.map((literal) => literal.replaceAll(/[*?[\]\\]/g, '\\$&')).join('*');
+    this.glob = globOf(literals);
     const shapes = this.#columns.map((at) => `(?:${SHAPES[table.columns[at]!.type.kind] ?? '.*'})`);
     const source = literals.map((literal, at) => literal.replaceAll(/\W/g, '\\$&') + (shapes[at] ?? ''));
     this.#shape = new RegExp(`^${source.join('')}$`, 's');

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Patterns } from '../../change/selection.ts';
 import { parseTemplate } from './template-syntax.ts';
 
 const template = z.string().superRefine((text, context) => {
@@ -22,7 +23,10 @@ export const options = z.strictObject({
     .describe('For each table, the keys to delete when one of its rows changes. {name} stands for a column.'),
 });
 
-export type Options = z.infer<typeof options>;
+export type Options = z.infer<typeof options> & Pick<Patterns, 'tables'>;
+
+/** Narrowing by it would leave keys stale. */
+export const TABLES_IGNORED = 'A cache takes its tables from "keys", so its "tables" has no effect. Remove it.';
 
 /** The tables that the sink needs. */
 export function tablesOf({ keys }: Options): string[] {

@@ -4,6 +4,11 @@ export interface TemplateParts {
   readonly columns: readonly string[];
 }
 
+/** Matches all of a template's keys, for SCAN and for an ACL. */
+export function globOf(literals: readonly string[]): string {
+  return literals.map((literal) => literal.replaceAll(/[*?[\]\\]/g, '\\$&')).join('*');
+}
+
 /** Splits `user:{{{id}}}:cart` and the like. Gives nothing if a brace is neither doubled nor around a name. */
 export function parseTemplate(text: string): TemplateParts | undefined {
   const literals = [''];
