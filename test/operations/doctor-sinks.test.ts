@@ -91,15 +91,16 @@ sideBySide({
   async "Redis's missing rights come with the ACL that is enough, and eviction is a risk"() {
     const redis = await owned(startRedis({ settings: { maxmemory: '100mb', 'maxmemory-policy': 'allkeys-lru' } }));
     await redis.cli('acl', 'setuser', 'app', 'on', '>hunter2', '+info', '+ping');
-    await redis.cli('set', 'order:1', 'kept');
-    const url = `redis://app:hunter2@127.0.0.1:${redis.port}`;
-    const config = await configFor({ cache: { type: 'redis', url, keys: { orders: ['order:{id}'] } } });
+    await redis.cli('-n', '1', 'set', 'order:1', 'kept');
+    const url = `redis://app:hunter2@127.0.0.1:${redis.port}/1`;
+    const keys = { orders: ['order:{id}', 'list[{id}]'] };
+    const config = await configFor({ cache: { type: 'redis', url, keys, tables: ['other'] } });
     await redis.cli(.../ACL SETUSER .*/.exec((await doctorOf(config)).faults)![0].split(' '));
     expect(await doctorOf(config)).toMatchObject({
       code: 0,
-      warnings: expect.stringContaining('may evict the checkpoint'),
+      warnings: expect.stringMatching(/"tables" has no effect[^]*may evict the checkpoint/),
     });
-    expect((await redis.cli('keys', '*')).trim()).toBe('order:1');
+    expect((await redis.cli('-n', '1', 'keys', '*')).trim()).toBe('order:1');
     expect(await tailrace(['run', '--once'], config)).toMatchObject({ code: 0 });
   },
 
@@ -114,7 +115,14 @@ sideBySide({
       `/${config.name}.public.orders/_settings`,
       '{"index.translog.durability":"async","index.blocks.write":true}',
     );
-    const { faults, warnings } = await doctorOf(config);
+    // The table's index counts beside those that the config names.
+    const mixed = {
+      type: 'elasticsearch',
+      url,
+      tables: ['orders'],
+      indexes: { [`${config.name}.other`]: { table: 'other' } },
+    };
+    const { faults, warnings } = await doctorOf({ ...config, sinks: { search: mixed } });
     expect(faults).toContain('takes no writes');
     expect(warnings).toContain('before they are on disk');
     for (const [, path, body] of `${faults}\n${warnings}`.matchAll(/PUT (\S+) (.*)/g)) await put(path!, body!);

@@ -222,22 +222,40 @@ test('a view is refused once a function that it calls comes to read an excluded 
   await expect(arrived()).rejects.toThrow(/calls public\.remark.*names: public\.categories\.note\./);
 });
 
-test('a parent with a binary key is followed', async () => {
+test('a parent is followed by any key, also one that the server does not index', async () => {
+  const keys = {
+    bytea: [`'\\xfe01'`, `repeat('a', 200)::bytea`, `repeat('b', 200)::bytea`],
+    text: [`repeat('a', 256)`, `repeat('?', 257)`, `repeat('?', 258)`],
+    date: [`'2024-02-29'`, `'infinity'`, `'0044-03-15 BC'`],
+    numeric: [`1.5`, `'NaN'`, `2`],
+  };
+  const types = Object.keys(keys);
+  const rows = [0, 1, 2].map(
+    (id) =>
+      `(${id}, ${Object.values(keys)
+        .map((values) => values[id])
+        .join()})`,
+  );
+  const follows = Object.fromEntries(types.map((type) => [`${type}s`, `${type}_id`]));
   const { sql, config, search, name } = await shop(
     () =>
       postgresDatabase(`
-        create table categories (id bytea primary key);
-        create table products (id int primary key, category_id bytea);
-        insert into categories values ('\\xfe01'), ('\\xfe02');
-        insert into products values (1, '\\xfe01'), (2, '\\xfe02');
-        create view product_search as select p.* from products p join categories c on c.id = p.category_id`),
+        create table products (id int primary key, ${types.map((type) => `${type}_id ${type}`).join()});
+        insert into products values ${rows.join()};
+        ${types.map((type) => `create table ${type}s as select ${type}_id from products; alter table ${type}s add primary key (${type}_id)`).join(';')};
+        create view product_search as select * from products ${types.map((type) => `natural join ${type}s`).join(' ')}`),
     {},
-    { ...FEED, follows: { products: 'id', categories: 'category_id' } },
+    { ...FEED, follows: { products: 'id', ...follows } },
   );
   const { arrived } = await running(config);
-  await sql(`delete from categories where id = '\\xfe01'`);
-  await arrived();
-  expect(await search(name)).toEqual([{ id: 2, category_id: '/gI=' }]);
+  for (const [type, [first, second]] of Object.entries(keys)) {
+    await sql(`delete from ${type}s where ${type}_id in (${first}, ${second})`);
+    await arrived();
+    expect(await search(name), type).toMatchObject([{ id: 2 }]);
+    await sql(`insert into ${type}s values (${first}), (${second})`);
+    await arrived();
+    expect(await search(name), type).toHaveLength(3);
+  }
 });
 
 test('doctor opens the view, and asks no key of a table that is only followed', async () => {

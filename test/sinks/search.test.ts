@@ -38,6 +38,25 @@ test('a rebuild swaps the alias with no moment in which a row is missing', async
   expect(await search(alias, { term: { id: 1 } })).toEqual([{ id: 1, title: `turn ${turn}` }]);
 });
 
+test('wait refreshes only the indexes that were written to, and still notices one that is deleted', async () => {
+  const { sql, configOf, call, search, name } = await shop(`create table busy (id int primary key);
+    create table idle (id int primary key); insert into idle values (1)`);
+  const settings = { refresh_interval: -1 };
+  const [busy, idle] = [`${name}.busy`, `${name}.idle`];
+  const { arrived } = await running(
+    configOf({ indexes: { [busy]: { table: 'busy', settings }, [idle]: { table: 'idle', settings } } }),
+  );
+  const refreshes = async () => (await call('GET', `/${idle}/_stats/refresh`))._all.primaries.refresh.external_total;
+  const before = await refreshes();
+  await sql('insert into busy values (1)');
+  await arrived();
+  expect(await search(busy)).toEqual([{ id: 1 }]);
+  expect(await refreshes()).toBe(before);
+  await call('DELETE', `/${idle}-1`);
+  await arrived();
+  expect(await search(idle)).toEqual([{ id: 1 }]);
+});
+
 test('a rebuild that is killed goes on at the next start', async () => {
   const { configOf, alias, behind, search, call } = await shop();
   await appOf(configOf()).run({ once: true });

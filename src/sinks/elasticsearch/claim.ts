@@ -3,7 +3,6 @@ import { copyTransaction, stateChange, type Change } from '../../change/change.t
 import type { FlowContext } from '../../change/context.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Key } from '../../change/key.ts';
-import { namesTable } from '../../change/names-table.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { BulkWriter, type Destination } from './bulk-writer.ts';
@@ -11,8 +10,8 @@ import { Checkpoint } from './checkpoint.ts';
 import { Cluster, pathOf } from './cluster.ts';
 import { Documents } from './document.ts';
 import { findKeys } from './find-keys.ts';
-import { defaultIndexName } from './index-name.ts';
-import { feederOf, type IndexOptions, type Options } from './options.ts';
+import { indexOf } from './index-name.ts';
+import type { Options } from './options.ts';
 import { Ownership } from './ownership.ts';
 import { scroll } from './scroll.ts';
 import { SearchIndex, type Index } from './search-index.ts';
@@ -23,6 +22,9 @@ interface Feed {
   readonly documents: Documents;
   /** The one that is to stay comes first. */
   destinations: readonly Destination[];
+  /** How many writes to it have ended, and how many of them searches are known to see. */
+  written: number;
+  refreshed: number;
 }
 
 interface Size {
@@ -87,8 +89,14 @@ export class SearchClaim implements Claim {
     this.#context.log.info({ index: index.live.name }, `Searches of ${index.name} now use the rebuilt index.`);
   }
 
-  write(changes: readonly Change[]): Promise<void> {
-    return this.#writer.write(changes, (table) => this.#feedOf(table).destinations);
+  async write(changes: readonly Change[]): Promise<void> {
+    const feeds = new Set<Feed>();
+    await this.#writer.write(changes, (table) => {
+      const feed = this.#feedOf(table);
+      feeds.add(feed);
+      return feed.destinations;
+    });
+    for (const feed of feeds) feed.written++;
   }
 
   save(records: Records): Promise<void> {
@@ -97,11 +105,19 @@ export class SearchClaim implements Claim {
 
   /** Also fails if an index has been deleted. */
   async settle(): Promise<void> {
-    for (const { index, destinations } of this.#feeds.values()) {
+    const unwritten: string[] = [];
+    for (const feed of this.#feeds.values()) {
+      const { index, destinations, written } = feed;
+      if (written === feed.refreshed) {
+        unwritten.push(destinations[0]!.alias);
+        continue;
+      }
       // An outgoing index may be swapped away at any moment, so it goes by its public name.
       const names = [destinations[0]!.alias, ...(index.next ? [index.name] : [])];
       await this.#cluster.call('POST', `${pathOf(names.join())}/_refresh`);
+      feed.refreshed = Math.max(feed.refreshed, written);
     }
+    if (unwritten.length > 0) await this.#ownership.checkAttached(unwritten);
   }
 
   async *readBack(table: Table): AsyncIterable<readonly Change[]> {
@@ -125,7 +141,7 @@ export class SearchClaim implements Claim {
   }
 
   async #open(table: Table, rebuild: boolean): Promise<Target> {
-    const [name, options] = this.#indexOf(table);
+    const [name, options] = indexOf(table, this.#options, this.#context.name);
     const rival = this.#feeds.get(name)?.documents.table;
     if (rival && qualifiedName(rival) !== qualifiedName(table)) {
       throw new TailraceError(
@@ -142,7 +158,8 @@ export class SearchClaim implements Claim {
     await index.open(documents, rebuild);
     const destinations = [await this.#attach(index.next ?? index.live, documents, false)];
     if (index.next) destinations.push(await this.#attach(index.live, documents, true));
-    const feed = { index, documents, destinations };
+    // An earlier owner may have left writes that searches do not see yet.
+    const feed = { index, documents, destinations, written: 1, refreshed: 0 };
     this.#feeds.set(name, feed);
     this.#layouts.set(table, feed);
     const { alias, uuid } = destinations[0]!;
@@ -163,16 +180,8 @@ export class SearchClaim implements Claim {
     return (await this.#cluster.call<{ _all: { primaries: Size } }>('GET', `${path}/_stats/docs,store`))._all.primaries;
   }
 
-  #indexOf(table: Table): [name: string, options: Partial<IndexOptions>] {
-    const named = Object.entries(this.#options.indexes).filter((entry) => namesTable(feederOf(entry), table));
-    if (named.length <= 1) return named[0] ?? [defaultIndexName(this.#context.name, table), {}];
-    throw new TailraceError('config', `${qualifiedName(table)} feeds ${named.length} indexes.`, {
-      remedy: 'Give each of them a sink or a view of its own.',
-    });
-  }
-
   #feedOf(table: Table): Feed {
-    return this.#layouts.get(table) ?? this.#feeds.get(this.#indexOf(table)[0])!;
+    return this.#layouts.get(table) ?? this.#feeds.get(indexOf(table, this.#options, this.#context.name)[0])!;
   }
 }
 

@@ -3,7 +3,7 @@ import { fault, orElse, warning, type Examination, type Finding } from '../../ch
 import type { Table } from '../../change/table.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { Cluster, pathOf } from './cluster.ts';
-import { defaultIndexName } from './index-name.ts';
+import { indexOf, nextAliasOf } from './index-name.ts';
 import type { Options } from './options.ts';
 
 const PRIVILEGES = ['read', 'write', 'manage'];
@@ -14,10 +14,11 @@ type Settings = Record<string, { readonly settings: Record<string, string> }>;
 
 export async function* examine(options: Options, context: FlowContext, tables: readonly Table[]): Examination {
   const cluster = new Cluster(options);
-  const named = Object.keys(options.indexes);
-  const indexes = named.length > 0 ? named : tables.map((table) => defaultIndexName(context.name, table));
-  const patterns = [new Checkpoint(cluster, context).index, ...indexes].map((name) => `${name}*`);
+  const checkpoint = new Checkpoint(cluster, context).index;
   try {
+    const fed = tables.map((table) => indexOf(table, options, context.name)[0]);
+    const indexes = [...new Set([...Object.keys(options.indexes), ...fed])];
+    const patterns = [...[checkpoint, ...indexes].map((name) => `${name}*`), ...indexes.map(nextAliasOf)];
     const rights = await cluster.attempt<{ has_all_requested?: boolean }>(
       NOT_TOLD,
       'POST',
@@ -32,9 +33,9 @@ export async function* examine(options: Options, context: FlowContext, tables: r
     }
 
     const findings: Finding[] = [];
-    for (const pattern of patterns) {
-      const query = { flat_settings: true, expand_wildcards: 'all' };
-      const found = await cluster.call<Settings>('GET', `${pathOf(pattern)}/_settings`, { query });
+    for (const names of [[checkpoint], ...indexes.map((name) => [name, nextAliasOf(name)])]) {
+      const query = { flat_settings: true, ignore_unavailable: true };
+      const found = await cluster.call<Settings>('GET', `${pathOf(names.join())}/_settings`, { query });
       for (const [index, { settings }] of Object.entries(found)) findings.push(...settingFindings(index, settings));
     }
     yield* orElse(findings, 'No index is blocked, and writes are durable.');

@@ -1,57 +1,97 @@
 import { TailraceError } from '../../change/error.ts';
 import { keyOf, type Key } from '../../change/key.ts';
-import { keyNames, type ColumnType } from '../../change/table.ts';
+import { keyNames, type Column, type ColumnType } from '../../change/table.ts';
 import { toIso } from '../../formats/iso-date.ts';
 import type { Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
+import { LONGEST_KEYWORD } from './mapping.ts';
 import { scroll } from './scroll.ts';
 import type { Index, SearchIndex } from './search-index.ts';
 
 /** Well below the server's limit of 65,536. */
 const TERMS_PER_QUERY = 10_000;
+const DATE_KINDS = ['date', 'timestamp', 'timestamptz'];
+const INEXACT_FIELDS = /text|binary|search_as_you_type/;
 
 /** The keys of all documents in which a column has one of these values, and perhaps of a few more. */
 export async function findKeys(
   cluster: Cluster,
   { live, next }: SearchIndex,
-  documents: Documents,
-  column: number,
+  { table, readHit }: Documents,
+  at: number,
   values: readonly string[],
 ): Promise<Key[]> {
-  const { table, readHit } = documents;
-  const { name, type } = table.columns[column]!;
-  assertSearchable(next ?? live, name);
-  const terms = values.map((value) => termOf(type, value));
-  const fields = [`${name}.keyword`, ...((next ?? live).mappings.properties?.[name]?.type === 'binary' ? [] : [name])];
+  const column = table.columns[at]!;
   const keys: Key[] = [];
+  const collect = async (index: Index, query: object, only?: ReadonlySet<unknown>): Promise<void> => {
+    const body = { query, _source: only ? [...keyNames(table), column.name] : keyNames(table) };
+    for await (const rows of scroll(cluster, index.name, { body, readHit })) {
+      for (const row of rows) if (!only || only.has(row.text(at))) keys.push(keyOf(table, row));
+    }
+  };
   // An outgoing index may hold documents that have not reached the next one.
   for (const index of next ? [next, live] : [live]) {
-    for (let at = 0; at < terms.length; at += TERMS_PER_QUERY) {
-      const some = terms.slice(at, at + TERMS_PER_QUERY);
-      const should = fields.map((field) => ({ terms: { [field]: some } }));
-      const body = { query: { bool: { should } }, _source: keyNames(table) };
-      for await (const rows of scroll(cluster, index.name, { body, readHit })) {
-        for (const row of rows) keys.push(keyOf(table, row));
-      }
+    const { fields, longest, overlong } = searchFor(index, column);
+    if (fields.length === 0 && index === (next ?? live)) throw unsearchable(index, column);
+    const terms: string[] = [];
+    const long = new Set<string>();
+    const odd = new Set<string>();
+    for (const value of values) {
+      const term = termOf(column.type, value);
+      if (term === undefined || fields.length === 0) odd.add(value);
+      else if (term.length > longest) long.add(value);
+      else terms.push(term);
     }
+    for (let from = 0; from < terms.length; from += TERMS_PER_QUERY) {
+      const some = terms.slice(from, from + TERMS_PER_QUERY);
+      await collect(index, { bool: { should: fields.map((field) => ({ terms: { [field]: some } })) } });
+    }
+    // The server has indexed neither kind, so they are looked for in the documents themselves.
+    if (long.size > 0) await collect(index, overlong, long);
+    if (odd.size > 0) await collect(index, { match_all: {} }, odd);
   }
   return keys;
 }
 
-/** A value as its document spells it. */
-function termOf({ kind }: ColumnType, text: string): string {
-  if (kind === 'bytes') return Buffer.from(text.slice(2), 'hex').toString('base64');
-  if (kind === 'boolean') return String(text === 't');
-  return ['date', 'timestamp', 'timestamptz'].includes(kind) ? toIso(text) : text;
+/** The fields that hold a column's exact values, the longest that they take, and a query for the rows with longer ones. */
+function searchFor(
+  { mappings, settings }: Index,
+  { name, type }: Column,
+): { fields: string[]; longest: number; overlong: object } {
+  const field = mappings.properties?.[name];
+  // A field that the server has yet to see will get its dynamic mapping.
+  const isDynamic = !field && String(mappings.dynamic) !== 'false';
+  const keyword = isDynamic ? { ignore_above: LONGEST_KEYWORD } : field?.fields?.keyword;
+  const isExact = field ? field.index !== false && !INEXACT_FIELDS.test(field.type ?? 'text') : isDynamic;
+  // A long cannot hold every unsigned one.
+  const fitsField = !(type.kind === 'integer' && type.unsigned && field?.fields?.keyword);
+  const fields = [...(keyword ? [`${name}.keyword`] : []), ...(isExact && fitsField ? [name] : [])];
+  const longest = (keyword ?? field)?.ignore_above ?? settings.index.mapping?.ignore_above ?? Infinity;
+  const filter = field?.type === 'text' && field.index !== false ? [{ exists: { field: name } }] : [];
+  return {
+    fields: type.kind === 'array' ? [] : fields,
+    longest: Number(longest),
+    overlong: { bool: { filter, must_not: { exists: { field: fields[0] } } } },
+  };
 }
 
-function assertSearchable({ name: index, mappings }: Index, name: string): void {
-  const field = mappings.properties?.[name];
-  const isExact = field
-    ? field.fields?.keyword || (field.index !== false && !/text|binary|search_as_you_type/.test(field.type ?? 'text'))
-    : String(mappings.dynamic) !== 'false';
-  if (isExact) return;
-  throw new TailraceError('setup', `"follows" names ${name}, but ${index} cannot be searched for its exact values.`, {
-    remedy: 'Map it as a number or a keyword.',
-  });
+/** A value as its document spells it. Nothing for NaN, infinity, a zero date and the like, which no query takes. */
+function termOf({ kind }: ColumnType, text: string): string | undefined {
+  if (kind === 'bytes') return Buffer.from(text.slice(2), 'hex').toString('base64');
+  if (kind === 'boolean') return String(text === 't');
+  if (kind === 'float' || kind === 'decimal') return Number.isFinite(Number(text)) ? text : undefined;
+  if (!DATE_KINDS.includes(kind)) return text;
+  const iso = toIso(text);
+  const day = /^\d{4}-\d\d-\d\d/.exec(iso)?.[0];
+  return day && (new Date(day).toJSON() as string | null)?.startsWith(day) ? iso : undefined;
+}
+
+function unsearchable(index: Index, { name }: Column): TailraceError {
+  return new TailraceError(
+    'setup',
+    `"follows" names ${name}, but ${index.name} cannot be searched for its exact values.`,
+    {
+      remedy: 'Follow a column that is no array, and map it as a number or a keyword.',
+    },
+  );
 }

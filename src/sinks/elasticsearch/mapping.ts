@@ -20,7 +20,10 @@ export interface Provenance {
 /** Stands for the mapping of embedded JSON, which is left to the user or the server. */
 export const EMBEDDED = 'embedded';
 
-const EXACT = { fields: { keyword: { type: 'keyword', ignore_above: 256 } } };
+/** As in the server's dynamic mapping. */
+export const LONGEST_KEYWORD = 256;
+
+const EXACT = { fields: { keyword: { type: 'keyword', ignore_above: LONGEST_KEYWORD } } };
 /** NaN, infinity and zero dates stay in the document, though they cannot be searched for. */
 const LENIENT = { ignore_malformed: true };
 const DOUBLE_DIGITS = 15;

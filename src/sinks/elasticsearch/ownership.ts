@@ -69,6 +69,12 @@ export class Ownership {
     return alias;
   }
 
+  /** Throws `fenced` if one of these aliases has gone, with its index or to a newer owner. */
+  async checkAttached(aliases: readonly string[]): Promise<void> {
+    const present = new Set((await this.#listAliases()).map(({ alias }) => alias));
+    if (!aliases.every((alias) => present.has(alias))) throw fencedError();
+  }
+
   /** Makes sure that our versions are above all that `index` holds, whoever wrote them. */
   async outrank(index: string, uuid: string): Promise<void> {
     const known = (await this.check()).floors[uuid];

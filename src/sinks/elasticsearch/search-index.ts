@@ -3,8 +3,13 @@ import { TailraceError } from '../../change/error.ts';
 import { keyNames } from '../../change/table.ts';
 import { pathOf, type Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
+import { nextAliasOf } from './index-name.ts';
 import { EMBEDDED, fieldsOf, fits, type Provenance } from './mapping.ts';
 import type { IndexOptions } from './options.ts';
+
+interface Limited {
+  readonly ignore_above?: number | string;
+}
 
 /** A physical index, as the server describes it. */
 export interface Index {
@@ -12,10 +17,12 @@ export interface Index {
   readonly aliases: Readonly<Record<string, object>>;
   readonly mappings: {
     readonly dynamic?: unknown;
-    readonly properties?: Record<string, { type?: string; index?: boolean; fields?: { keyword?: object } }>;
+    readonly properties?: Record<string, Limited & { type?: string; index?: boolean; fields?: { keyword?: Limited } }>;
     readonly _meta?: { readonly tailrace?: Provenance };
   };
-  readonly settings: { readonly index: { readonly uuid: string } & Record<string, unknown> };
+  readonly settings: {
+    readonly index: { readonly uuid: string; readonly mapping?: Limited } & Record<string, unknown>;
+  };
 }
 
 /** Settings that belong to one physical index, and that a new one cannot be given. */
@@ -39,7 +46,7 @@ export class SearchIndex {
     this.name = name;
     this.#cluster = cluster;
     this.#options = options;
-    this.#nextAlias = `tailrace.next.${name}`;
+    this.#nextAlias = nextAliasOf(name);
     this.#design = createHash('sha256')
       .update(JSON.stringify([options.mappings, options.settings]))
       .digest('hex');
@@ -57,7 +64,8 @@ export class SearchIndex {
       if (next) await this.#cluster.call('DELETE', pathOf(next.name));
       this.next = await this.#create(this.#nextAlias, documents, this.live);
     }
-    await this.#addFields(this.next ?? this.live, documents);
+    if (this.next) this.next = await this.#addFields(this.next, documents);
+    else this.live = await this.#addFields(this.live, documents);
   }
 
   /** Ends a rebuild in one step, so that no search finds the name empty. */
@@ -127,12 +135,14 @@ export class SearchIndex {
     return { mappings: { ...mappings, _meta: { tailrace } }, settings: settings ?? { ...limit } };
   }
 
-  async #addFields({ name, mappings }: Index, documents: Documents): Promise<void> {
+  /** Gives the index as it is afterwards. */
+  async #addFields(index: Index, documents: Documents): Promise<Index> {
+    const { name, mappings } = index;
     const provenance = mappings._meta?.tailrace;
-    if (!provenance) return;
+    if (!provenance) return index;
     const known = { ...mappings.properties, ...provenance.fields };
     const added = fieldsOf(documents).filter(([field]) => !Object.hasOwn(known, field));
-    if (added.length === 0) return;
+    if (added.length === 0) return index;
     const fields = { ...provenance.fields, ...Object.fromEntries(added.map(([field, { type }]) => [field, type])) };
     await this.#cluster.call('PUT', `${pathOf(name)}/_mapping`, {
       json: {
@@ -140,5 +150,6 @@ export class SearchIndex {
         _meta: { ...mappings._meta, tailrace: { ...provenance, fields } },
       },
     });
+    return (await this.#find(name)) ?? index;
   }
 }
