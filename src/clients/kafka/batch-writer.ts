@@ -1,10 +1,12 @@
 import { crc32c } from '@node-rs/crc32';
 import { ByteWriter, type Literal } from '../../formats/byte-writer.ts';
 import { ATTRIBUTES, BATCH, MAGIC } from './batch-layout.ts';
-import { LZ4, lz4Frame } from './lz4.ts';
+import { LZ4, lz4Blocks, lz4Bound, lz4Frame } from './lz4.ts';
 
 /** Below this, compressing takes longer than sending what it would save. */
 const COMPRESS_FROM = 4096;
+/** Records are compressed whenever this much has gathered, while it is still in the processor's cache. */
+const PACK_FROM = 60_000;
 /** A length comes before what it measures, so room is left for it: this much fits 64 to 8,191. */
 const LONG_GUESS = 2;
 const SHORT_GUESS = 1;
@@ -14,7 +16,10 @@ const NO_HEADER = Buffer.alloc(BATCH.records);
 
 /** Builds one record batch in place. A record is `begin`, its value, any headers, and `end`. */
 export class BatchWriter {
+  /** The records that are not compressed yet, which always include the last. */
   readonly #out = new ByteWriter(COMPRESS_FROM);
+  readonly #blocks: Buffer[] = [];
+  #packedSize = 0;
   count = 0;
   #firstTime = 0;
   #maxTime = 0;
@@ -28,12 +33,9 @@ export class BatchWriter {
   #headersAt = 0;
   #headers = 0;
 
-  constructor() {
-    this.#out.length = BATCH.records;
-  }
-
+  /** What it would take if nothing could be compressed. */
   get size(): number {
-    return this.#out.length;
+    return BATCH.records + lz4Bound(this.#packedSize + this.#out.length);
   }
 
   get capacity(): number {
@@ -67,7 +69,7 @@ export class BatchWriter {
   /** Takes the last record out, and adds it to another batch. */
   moveLastTo(other: BatchWriter): void {
     other.#openRecord(this.#time);
-    other.#out.copy(this.#out.bytes, this.size - this.#contentSize, this.size);
+    other.#out.copy(this.#out.bytes, this.#out.length - this.#contentSize, this.#out.length);
     other.#closeRecord();
     this.#out.length = this.#recordAt;
     this.count--;
@@ -75,24 +77,30 @@ export class BatchWriter {
 
   /** Returns the batch, lacking only its `stamp`, and starts an empty one. */
   seal(): Buffer {
-    const plain = this.#out.bytes.subarray(BATCH.records, this.size);
-    const frame = plain.length < COMPRESS_FROM ? undefined : lz4Frame(plain);
-    const batch = Buffer.concat([NO_HEADER, ...(frame ?? [plain])]);
+    const isPacked = this.#packedSize + this.#out.length >= COMPRESS_FROM;
+    if (isPacked) this.#pack();
+    const batch = Buffer.concat([NO_HEADER, ...(isPacked ? lz4Frame(this.#blocks.splice(0)) : [this.#out.contents()])]);
     batch.writeBigInt64BE(0n, BATCH.baseOffset);
     batch.writeInt32BE(batch.length - BATCH.leaderEpoch, BATCH.length);
     batch.writeInt32BE(-1, BATCH.leaderEpoch);
     batch[BATCH.magic] = MAGIC;
-    batch.writeInt16BE(frame ? LZ4 : 0, BATCH.attributes);
+    batch.writeInt16BE(isPacked ? LZ4 : 0, BATCH.attributes);
     batch.writeInt32BE(this.count - 1, BATCH.lastOffsetDelta);
     batch.writeBigInt64BE(BigInt(this.#firstTime), BATCH.firstTime);
     batch.writeBigInt64BE(BigInt(this.#maxTime), BATCH.maxTime);
     batch.writeInt32BE(this.count, BATCH.count);
-    this.#out.length = BATCH.records;
-    this.count = 0;
+    this.#out.length = this.#packedSize = this.count = 0;
     return batch;
   }
 
+  #pack(): void {
+    this.#blocks.push(...lz4Blocks(this.#out.contents()));
+    this.#packedSize += this.#out.length;
+    this.#out.length = 0;
+  }
+
   #openRecord(time: number): void {
+    if (this.#out.length >= PACK_FROM) this.#pack();
     if (this.count === 0) this.#firstTime = this.#maxTime = time;
     else if (time > this.#maxTime) this.#maxTime = time;
     this.#time = time;
@@ -101,12 +109,12 @@ export class BatchWriter {
     this.#out.byte(0);
     this.#varint(time - this.#firstTime);
     this.#varint(this.count++);
-    this.#keyAt = this.size;
+    this.#keyAt = this.#out.length;
   }
 
   #closeRecord(): void {
-    this.#contentSize = this.size - this.#keyAt;
-    this.#fill(this.#recordAt, LONG_GUESS, this.size - this.#recordAt - LONG_GUESS);
+    this.#contentSize = this.#out.length - this.#keyAt;
+    this.#fill(this.#recordAt, LONG_GUESS, this.#out.length - this.#recordAt - LONG_GUESS);
   }
 
   #openField(hasValue: boolean, guess: number): ByteWriter {
@@ -118,7 +126,7 @@ export class BatchWriter {
 
   #closeField(): void {
     if (this.#fieldAt === NOWHERE) return;
-    this.#fill(this.#fieldAt, this.#fieldGuess, this.size - this.#fieldAt - this.#fieldGuess);
+    this.#fill(this.#fieldAt, this.#fieldGuess, this.#out.length - this.#fieldAt - this.#fieldGuess);
   }
 
   #leave(room: number): number {

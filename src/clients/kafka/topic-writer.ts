@@ -31,8 +31,10 @@ export interface Outflow extends TopicPartition {
   sealed: Buffer[];
 }
 
-/** A batch is closed at this size, while it is still in the processor's cache and fits a buffer of 512 KiB. */
-const BATCH_BYTES = 480 * 1024;
+/** A batch is closed at this size before compression, so that a usual record more still fits `USUAL_LIMIT`. */
+const BATCH_BYTES = 900_000;
+/** A topic whose config is hidden from us may well have Kafka's default limit, which is just above this. */
+const USUAL_LIMIT = 1_000_000;
 const MAX_SPARES = 16;
 
 /** Shared by all partitions, so that memory follows the traffic and not the number of topics. */
@@ -43,7 +45,7 @@ export function sealBatch(outflow: Outflow): void {
   if (!batch) return;
   outflow.open = undefined;
   outflow.sealed.push(batch.seal());
-  if (spares.length < MAX_SPARES && batch.capacity < 3 * BATCH_BYTES) spares.push(batch);
+  if (spares.length < MAX_SPARES && batch.capacity < BATCH_BYTES) spares.push(batch);
 }
 
 /**
@@ -100,8 +102,9 @@ export class TopicWriter {
   end(): void {
     const batch = this.#current.open!;
     batch.end();
-    if (batch.size > Math.min(this.#maxBytes, 2 * BATCH_BYTES)) this.#sealApart(batch);
-    else if (batch.size > BATCH_BYTES) sealBatch(this.#current);
+    const { size } = batch;
+    if (size > this.#maxBytes || size > USUAL_LIMIT) this.#sealApart(batch);
+    else if (size > BATCH_BYTES) sealBatch(this.#current);
   }
 
   /** The limit is on a batch after compression, so the record that overfilled one may still fit alone. */
