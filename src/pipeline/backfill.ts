@@ -28,10 +28,14 @@ async function copyRanges(session: Session, tracked: TrackedTable, copy: Copy): 
   await session.passHead();
   const pace = new Pace(session);
   let sent = Promise.resolve(true);
+  copy.begun = true;
+  let window = await Window.open(session, tracked);
   for (let { cursor, ranged } = copy; !ranged && tracked.copy === copy; ranged = cursor === undefined) {
-    copy.begun = true;
-    const window = await Window.open(session, tracked);
-    const chunk = await session.database.readChunk(window.table, cursor, pace.chunkBytes);
+    // The next window opens now, so that the server can work on the next chunk while this one is encoded.
+    const [chunk, next] = await Promise.all([
+      session.database.readChunk(window.table, cursor, pace.chunkBytes),
+      Window.open(session, tracked),
+    ]);
     const previous = sent;
     const record = (): void => {
       copy.cursor = chunk.next;
@@ -40,12 +44,14 @@ async function copyRanges(session: Session, tracked: TrackedTable, copy: Copy): 
       copy.rows += chunk.rows.length;
     };
     sent = window.send(chunk, record, previous);
+    window = next;
     // The session's end is reported by whichever await meets it first.
     sent.catch(() => {});
     if (!(await previous) || chunk.outdated) break;
     await pace.after(chunk.rows.length);
     cursor = chunk.next;
   }
+  window.spoil();
   return sent;
 }
 

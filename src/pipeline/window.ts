@@ -65,16 +65,22 @@ export class Window implements Observer {
     const result = overlay(table, read.rows, read.keys ?? [], held.changes);
     const transaction = copyTransaction();
     // Deletes go first, as a sink may take two spellings of a key for one.
-    const changes = result.absent.map((key, at) => stateChange('delete', table, keyRow(table, key), transaction, at));
+    const deletes = result.absent.map((key, at) => stateChange('delete', table, keyRow(table, key), transaction, at));
     record(result);
-    const doubted = new Set(this.#doubts.flatMap((test) => read.rows.filter(test)));
-    for (const row of result.rows) {
-      if (doubted.size > 0 && doubted.has(row)) tracked.enqueue(keyOf(table, row), 0);
-      else changes.push(stateChange('read', table, row, transaction, changes.length));
-    }
-    tracked.written ||= changes.length > 0;
+    const reads = this.#undoubted(result.rows, read.rows).map((row, at) =>
+      stateChange('read', table, row, transaction, deletes.length + at),
+    );
+    tracked.written ||= deletes.length + reads.length > 0;
     session.changed(tracked);
-    session.send(changes);
+    session.send(deletes.concat(reads));
     return true;
+  }
+
+  /** Queues the keys of the rows that are still as they were read, and in doubt. Returns the others. */
+  #undoubted(rows: readonly Row[], read: readonly Row[]): readonly Row[] {
+    const doubted = new Set(this.#doubts.flatMap((test) => read.filter(test)));
+    if (doubted.size === 0) return rows;
+    for (const row of rows) if (doubted.has(row)) this.#tracked.enqueue(keyOf(this.table, row), 0);
+    return rows.filter((row) => !doubted.has(row));
   }
 }
