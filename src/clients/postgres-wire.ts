@@ -6,8 +6,11 @@ import { frame, Framer, HEADER_SIZE, messageEnd } from './postgres-frames.ts';
 import { postgresError } from './postgres.ts';
 
 const READ_AHEAD_BYTES = 512 * 1024;
-/** Long enough for our receive window to close, and too short for the sender to fill its own buffer. */
+/** Long enough for the sender's writes to pile up, and too short for them to fill its buffer. */
 const REST_MS = 25;
+const GULP_BYTES = 4 * 1024 * 1024;
+/** A turn of the event loop that brings less than this has found the socket dry. */
+const TRICKLE_BYTES = 32 * 1024;
 const GOODBYE_MS = 2000;
 
 const DATA_ROW = 0x44;
@@ -26,7 +29,8 @@ export class Wire {
   readonly #silenceMs: number;
   #ready: Buffer[] = [];
   #readyBytes = 0;
-  #ranDry = false;
+  #readAhead = READ_AHEAD_BYTES;
+  #restsUntil = 0;
   #failure: TailraceError | undefined;
   #wake: (() => void) | undefined;
 
@@ -44,7 +48,7 @@ export class Wire {
     this.#socket.removeAllListeners('data');
     this.#socket.on('data', (chunk: Buffer) => {
       framer.push(chunk, keep);
-      if (this.#readyBytes >= READ_AHEAD_BYTES) this.#socket.pause();
+      if (this.#readyBytes >= this.#readAhead) this.#socket.pause();
       this.#wake?.();
     });
     this.#socket.on('error', (error) => this.fail(error));
@@ -76,19 +80,31 @@ export class Wire {
   }
 
   /**
-   * Like `read`, for when throughput matters more than delay. Once the socket has run dry, it is left unread for a
-   * while: the kernel then merges the server's many small writes, which spares the server most of its system time.
+   * Like `read`, for when throughput matters more than delay. It empties the socket at once, and then leaves it unread
+   * for a while: the kernel merges the server's many small writes, which spares the server much of its system time.
    */
   async gulp(): Promise<Buffer[]> {
-    if (this.#ranDry) {
-      this.#socket.pause();
-      await sleep(REST_MS);
-      this.#socket.resume();
-    }
+    await (this.#ready.length === 0 ? this.#empty() : nextTurn());
+    if (this.#ready.length === 0) return this.read();
+    let size = 0;
+    const count = this.#ready.findIndex(({ length }) => (size += length) >= READ_AHEAD_BYTES) + 1;
+    this.#readyBytes -= size;
+    return this.#ready.splice(0, count || Infinity);
+  }
+
+  async #empty(): Promise<void> {
+    const rest = this.#restsUntil - performance.now();
+    if (rest > 0) await sleep(rest);
+    this.#readyBytes = 0;
+    this.#readAhead = GULP_BYTES;
+    this.#socket.resume();
     // The first turn may end before the socket is polled.
-    for (let turn = 0; turn < 2 && this.#readyBytes < READ_AHEAD_BYTES; turn++) await nextTurn();
-    this.#ranDry = this.#readyBytes < READ_AHEAD_BYTES;
-    return this.read();
+    await nextTurn();
+    for (let before = -Infinity; this.#readyBytes - before >= TRICKLE_BYTES; await nextTurn())
+      before = this.#readyBytes;
+    this.#socket.pause();
+    this.#readAhead = READ_AHEAD_BYTES;
+    this.#restsUntil = this.#readyBytes < GULP_BYTES ? performance.now() + REST_MS : 0;
   }
 
   /** Runs statements, up to the start of a replication stream. If `onRow` throws, the connection is given up. */
