@@ -1,5 +1,5 @@
 import type { FlowContext } from '../../change/context.ts';
-import { isTransient } from '../../change/error.ts';
+import { isTransient, TailraceError } from '../../change/error.ts';
 import type { Source } from '../../change/source.ts';
 import { PostgresSession } from '../../clients/postgres-session.ts';
 import { writeMarker } from './markers.ts';
@@ -33,7 +33,11 @@ export function createSource(options: Options, context: FlowContext): Source {
     },
     isLocked: async () => ((await readSlot(query, slot))?.activePid ?? null) !== null,
     retainedBytes: async () => (await readSlot(query, slot))?.retained,
-    mark: async () => toPositions({ lsn: (await writeMarker(query, 'mark')).lsn }),
+    async mark(saved = {}) {
+      const mark = toPositions({ lsn: (await writeMarker(query, 'mark')).lsn });
+      if (!reached(saved, mark)) return mark;
+      throw new TailraceError('unavailable', "The checkpoint is ahead of the server's log, as after a restore.");
+    },
     reached,
     views: () => new PostgresViews(options.url, query, context.selection),
     async teardown() {
