@@ -1,6 +1,6 @@
 import { hasCode, TailraceError } from '../../../change/error.ts';
 import { parseGtidSet, type GtidSet } from '../gtids.ts';
-import { completed, touched, type Position, type Prepared } from '../position.ts';
+import { completed, isInHistory, type Position, type Prepared } from '../position.ts';
 import type { Server } from '../server.ts';
 import { Dump } from './dump.ts';
 import type { Group } from './group.ts';
@@ -159,7 +159,7 @@ async function readAgain(
 
 async function gapAfter(server: Server, position: Position): Promise<TailraceError | undefined> {
   const { dialect } = await server.facts();
-  if (dialect !== position.dialect || !(await server.isLogged(touched(position)))) return otherHistory();
+  if (!(await isInHistory(server, position))) return otherHistory();
   if (dialect === 'mariadb' || completed(position).contains(await server.gtids('gtid_purged'))) return undefined;
   return new TailraceError('gap', 'MySQL has purged binlogs that hold changes since the checkpoint.');
 }

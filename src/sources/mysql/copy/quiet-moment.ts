@@ -1,10 +1,10 @@
+import type { TableName } from '../../../change/table.ts';
 import { select, type Connection } from '../../../clients/mysql.ts';
 import { Dump } from '../binlog/dump.ts';
 import { EventType } from '../binlog/event.ts';
 import type { Group } from '../binlog/group.ts';
 import { readTableMap } from '../binlog/table-map.ts';
 import { parseGtidSet, parseOwned, type Gtid, type GtidSet } from '../gtids.ts';
-import type { TableName } from '../schema/tokens.ts';
 import type { Server } from '../server.ts';
 
 export const BEGIN = 'START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY';
