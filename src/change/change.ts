@@ -8,14 +8,14 @@ export type Operation = 'insert' | 'update' | 'delete' | 'truncate' | 'read';
 export interface Transaction {
   /** The xid or GTID. Empty for what a backfill sends. */
   readonly id: string;
-  /** Names this commit among all others, and is the same on replay: PostgreSQL's commit LSN in decimal, or the GTID. */
-  readonly commit: string;
+  /** Names this commit among all others, and is the same on replay: PostgreSQL's commit LSN, or the GTID. */
+  readonly commit: string | number | bigint;
   /** Microseconds since 1970. */
   readonly time: number;
-  /** PostgreSQL: where the commit before this one ended, in decimal. */
-  readonly previous?: string | undefined;
-  /** PostgreSQL: where this commit ends, in decimal, once that has been read. */
-  end?: string | undefined;
+  /** PostgreSQL: where the commit before this one ended. */
+  readonly previous?: number | bigint | undefined;
+  /** PostgreSQL: where this commit ends, once that has been read. */
+  end?: number | bigint | undefined;
   /** PostgreSQL: the replication origin that it was applied from. */
   origin?: { readonly name: string; readonly lsn: string } | undefined;
   /** MySQL and MariaDB. */

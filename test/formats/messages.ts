@@ -15,7 +15,7 @@ export interface Message {
 
 export const INTEGER: ColumnType = { kind: 'integer', bits: 64 };
 export const TEXT: ColumnType = { kind: 'text' };
-export const TRANSACTION: Transaction = { id: '7', commit: '900', time: 1_700_000_000_123_456, previous: '800' };
+export const TRANSACTION: Transaction = { id: '7', commit: '900', time: 1_700_000_000_123_456, previous: 800 };
 
 /** Its first column is its key. */
 export function tableOf(types: Record<string, ColumnType>, more: Partial<Table> = {}): Table {

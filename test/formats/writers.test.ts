@@ -12,7 +12,7 @@ test('a message is the same whichever changes were encoded before it', () => {
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => void vi.useRealTimers());
   const tables = (['postgresql', 'mysql'] as const).map((dialect) => tableOf({ id: INTEGER, note: TEXT }, { dialect }));
-  const transactions = [TRANSACTION, { id: '18', commit: '1200', time: 1_700_000_009_000_001, previous: '950' }];
+  const transactions = [TRANSACTION, { id: '18', commit: '1200', time: 1_700_000_009_000_001, previous: 950 }];
   const row = fc.constantFrom(['1', 'a'], ['2', null]);
   const run = fc.tuple(
     fc.constantFrom(...tables),

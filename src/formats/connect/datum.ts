@@ -1,4 +1,3 @@
-import type { Transaction } from '../../change/change.ts';
 import { Literal, type ByteWriter } from '../byte-writer.ts';
 import type { ValueWriter } from '../json/write-value.ts';
 import type { Event } from '../messages/message.ts';
@@ -52,43 +51,51 @@ export function struct(schema: Omit<Schema, 'type'>, members: Iterable<readonly 
   };
 }
 
-const steadyWriters = new WeakSet<EventWriter>();
+/** What a writer's bytes depend on, besides the event's `now`. Each includes those before it. */
+const CAUSES = ['origin', 'transaction', 'offset'] as const;
+type Cause = (typeof CAUSES)[number];
 
-/** Marks a writer whose bytes depend on nothing but the event's transaction and its `now`. */
-export function steady(write: EventWriter): EventWriter {
-  steadyWriters.add(write);
+const causes = new WeakMap<EventWriter, Cause>();
+
+/** Marks a writer whose bytes are the same for many events in a row. */
+export function steady(write: EventWriter, cause: Cause = 'transaction'): EventWriter {
+  causes.set(write, cause);
   return write;
 }
 
-const isSteady = (piece: Piece): boolean =>
-  typeof piece === 'string' || (typeof piece === 'function' && steadyWriters.has(piece));
-
 /** Most of an envelope is the same throughout a transaction, so each such stretch becomes one copy. */
 export function compile(pieces: readonly Piece[]): EventWriter {
+  const causeOf = (piece: Piece): Cause | undefined => (typeof piece === 'function' ? causes.get(piece) : undefined);
   const merged: Piece[] = [];
   for (let start = 0, end = 0; start < pieces.length; start = ++end) {
-    while (end < pieces.length && isSteady(pieces[end]!)) end++;
+    while (end < pieces.length && (typeof pieces[end] === 'string' || causeOf(pieces[end]!))) end++;
     const stretch = pieces.slice(start, end);
-    if (stretch.every((piece) => typeof piece === 'string')) merged.push(...stretch);
-    else merged.push(remembered(inSequence(stretch)));
-    merged.push(...pieces.slice(end, end + 1));
+    const cause = CAUSES.findLast((one) => stretch.some((piece) => causeOf(piece) === one));
+    merged.push(...(cause ? [remembered(inSequence(stretch), cause)] : stretch), ...pieces.slice(end, end + 1));
   }
   return inSequence(merged);
 }
 
-/** Keeps the bytes from a transaction's second event on, so that transactions of one row pay nothing for it. */
-function remembered(write: EventWriter): EventWriter {
-  let transaction: Transaction | undefined;
-  let now = 0;
+/** Keeps the bytes from their second event on, so that transactions of one row pay nothing for it. */
+function remembered(write: EventWriter, cause: Cause): EventWriter {
+  const [byOrigin, byOffset] = [cause === 'origin', cause === 'offset'];
+  const last: { now: number; source?: object | undefined; offset: number | bigint } = {
+    now: -1,
+    source: undefined,
+    offset: 0,
+  };
   let kept: Buffer | undefined;
   return (out, event) => {
-    const repeats = event.change.transaction === transaction && event.now === now;
+    const { transaction, offset } = event.change;
+    const source = byOrigin ? transaction.origin : transaction;
+    const repeats = source === last.source && event.now === last.now && (!byOffset || offset === last.offset);
     if (repeats && kept) return out.whole(kept);
     const start = out.length;
     write(out, event);
     kept = repeats ? Buffer.from(out.bytes.subarray(start, out.length)) : undefined;
-    transaction = event.change.transaction;
-    now = event.now;
+    last.now = event.now;
+    last.source = source;
+    if (byOffset) last.offset = offset;
   };
 }
 

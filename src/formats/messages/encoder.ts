@@ -30,6 +30,7 @@ const NEW_KEY = new Literal(HEADERS.newKey);
 const OLD_KEY = new Literal(HEADERS.oldKey);
 
 interface Plan {
+  readonly table: Table;
   readonly topic: string;
   readonly serializer: Serializer;
   readonly writeLink: RowWriter;
@@ -51,7 +52,7 @@ export function createEncoder(
     let plan = plans.get(table);
     if (!plan) {
       const topic = topicOf(table);
-      plans.set(table, (plan = { topic, serializer: format(table, topic), writeLink: plainKeyWriter(table) }));
+      plans.set(table, (plan = { table, topic, serializer: format(table, topic), writeLink: plainKeyWriter(table) }));
     }
     return plan;
   }
@@ -80,9 +81,10 @@ export function createEncoder(
     heartbeat() {},
     encode(changes, outlet) {
       const now = Date.now();
+      let plan: Plan | undefined;
       for (const change of changes) {
-        const { before, after } = change;
-        const plan = planOf(change.table);
+        const { table, before, after } = change;
+        if (plan?.table !== table) plan = planOf(table);
         if (changesKey(change)) {
           send(outlet, plan, { op: 'd', before, after: undefined, change, now }, 0, after);
           send(outlet, plan, { op: 'c', before: undefined, after, change, now }, 2, before);
@@ -93,7 +95,16 @@ export function createEncoder(
 }
 
 const writeIdStem = compile([
-  steady((out, { change }) => out.ascii(change.transaction.commit)),
+  steady(
+    (
+      out,
+      {
+        change: {
+          transaction: { commit },
+        },
+      },
+    ) => (typeof commit === 'string' ? out.ascii(commit) : out.integer(commit)),
+  ),
   '-',
   writeCommitMicros,
   '-',

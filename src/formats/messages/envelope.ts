@@ -17,7 +17,7 @@ export const NO_TRANSACTION: Datum = constant(
 );
 
 const clock = new Numeral();
-export const writeNow: EventWriter = steady((out, { now }) => clock.write(out, now));
+export const writeNow: EventWriter = steady((out, { now }) => clock.write(out, now), 'origin');
 
 export function envelope(
   name: string,

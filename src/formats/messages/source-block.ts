@@ -24,6 +24,8 @@ const SNAPSHOT: Schema = {
 const position = new Numeral();
 const commitTime = new Numeral();
 const writeOffset: EventWriter = (out, { change }) => position.write(out, change.offset);
+/** The rows of one binlog event share their offset, as do those of a copy. */
+const writeSharedOffset = steady((out, event) => writeOffset(out, event), 'offset');
 export const writeCommitMicros: EventWriter = steady((out, { change }) =>
   commitTime.write(out, change.transaction.time),
 );
@@ -39,6 +41,7 @@ const writeNanos = steady((out, { change: { transaction } }) => {
 /** The envelope's `source`. `name` is the topic prefix. */
 export function sourceBlock(name: string, table: Table, snapshot: 'true' | 'false' | null): Datum {
   const isPostgres = table.dialect === 'postgresql';
+  const offset = isPostgres && snapshot !== 'true' ? writeOffset : writeSharedOffset;
   const fields = {
     version: constant(STRING, SOURCE_VERSION),
     connector: constant(STRING, table.dialect),
@@ -47,11 +50,11 @@ export function sourceBlock(name: string, table: Table, snapshot: 'true' | 'fals
     snapshot: constant(SNAPSHOT, snapshot),
     db: constant(STRING, isPostgres ? table.database : table.schema),
     sequence: isPostgres
-      ? datum(optional(STRING), '"[', writePreviousCommit, ',\\"', writeOffset, '\\"]"')
+      ? datum(optional(STRING), '"[', writePreviousCommit, ',\\"', offset, '\\"]"')
       : constant(optional(STRING), null),
     ts_us: datum(optional(INT64), writeCommitMicros),
     ts_ns: datum(optional(INT64), writeNanos),
-    ...(isPostgres ? postgresFields(table) : binlogFields(table)),
+    ...(isPostgres ? postgresFields(table, offset) : binlogFields(table, offset)),
   };
   return struct({ name: `io.debezium.connector.${table.dialect}.Source`, version: 1 }, Object.entries(fields));
 }
@@ -61,11 +64,11 @@ const ESCAPED_QUOTE = new Literal('\\"');
 const writePreviousCommit = steady((out, { change: { transaction } }) => {
   if (transaction.previous === undefined) return out.literal(NULL_TEXT);
   out.literal(ESCAPED_QUOTE);
-  out.ascii(transaction.previous);
+  out.integer(transaction.previous);
   out.literal(ESCAPED_QUOTE);
 });
 
-function postgresFields(table: Table): Record<string, Datum> {
+function postgresFields(table: Table, offset: EventWriter): Record<string, Datum> {
   return {
     schema: constant(STRING, table.schema),
     // Logical messages come in a table with no schema.
@@ -74,23 +77,23 @@ function postgresFields(table: Table): Record<string, Datum> {
       optional(INT64),
       steady((out, { change }) => out.ascii(change.transaction.id || 'null')),
     ),
-    lsn: datum(optional(INT64), writeOffset),
+    lsn: datum(optional(INT64), offset),
     xmin: constant(optional(INT64), null),
     origin: datum(
       optional(STRING),
       steady((out, { change: { transaction } }) => {
         if (transaction.origin) writeText(out, transaction.origin.name);
         else out.literal(NULL_TEXT);
-      }),
+      }, 'origin'),
     ),
     origin_lsn: datum(
       optional(INT64),
-      steady((out, { change }) => out.ascii(change.transaction.origin?.lsn ?? 'null')),
+      steady((out, { change }) => out.ascii(change.transaction.origin?.lsn ?? 'null'), 'origin'),
     ),
   };
 }
 
-function binlogFields(table: Table): Record<string, Datum> {
+function binlogFields(table: Table, offset: EventWriter): Record<string, Datum> {
   let file = { name: '', json: new Literal('""') };
   return {
     table: constant(optional(STRING), table.name),
@@ -110,7 +113,7 @@ function binlogFields(table: Table): Record<string, Datum> {
         out.literal(file.json);
       }),
     ),
-    pos: datum(INT64, writeOffset),
+    pos: datum(INT64, offset),
     row: datum({ type: 'int32' }, (out, { change }) => out.integer(change.rowInEvent ?? 0)),
     thread: datum(
       optional(INT64),

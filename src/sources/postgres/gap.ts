@@ -16,6 +16,6 @@ export function gapBefore(saved: Position, origin: Origin, history: History, con
 /** A server restored from a disk image keeps its ids, and may have written other transactions up to the checkpoint. */
 export function gapInReplay(saved: Position, confirmed: string, replayed: Transaction | undefined): string | undefined {
   const expected = saved.last && BigInt(saved.last.commit) >= BigInt(confirmed) ? saved.last : undefined;
-  const same = expected?.commit === replayed?.commit && expected?.time === replayed?.time;
+  const same = expected?.commit === replayed?.commit.toString() && expected?.time === replayed?.time;
   return same ? undefined : 'the log before the checkpoint is not the one that was read';
 }

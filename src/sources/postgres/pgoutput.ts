@@ -51,8 +51,8 @@ export class Decoder {
   #changes: Change[] = [];
   /** How many of `#changes` belong to finished transactions. */
   #committed = 0;
-  #last: Progress['last'];
-  #previousEnd: string | undefined;
+  #last: Pick<Transaction, 'commit' | 'time'> | undefined;
+  #previousEnd: Lsn | undefined;
   #open: Transaction | undefined;
   #ordinal = 0;
   #firstWanted = 0;
@@ -125,31 +125,31 @@ export class Decoder {
     this.#changes = evenOpen ? [] : changes.splice(this.#committed);
     this.#committed = 0;
     const passed = Math.max(this.#ordinal, this.#firstWanted);
-    const partial = evenOpen && this.#open ? { commit: this.#open.commit, changes: passed } : undefined;
-    const last = this.#last && { commit: this.#last.commit, time: this.#last.time };
+    const partial = evenOpen && this.#open ? { commit: String(this.#open.commit), changes: passed } : undefined;
+    const last = this.#last && { commit: String(this.#last.commit), time: this.#last.time };
     return { changes, progress: { lsn: String(this.lsn), last, partial } };
   }
 
   #begin(bytes: Buffer, at: number): void {
-    const lsn = readLsn(bytes, at);
-    const commit = String(lsn);
+    const commit = readLsn(bytes, at);
     const time = readTime(bytes, at + 8);
     const xid = bytes.readUInt32BE(at + 16);
     this.#open = { id: String(xid), commit, time, previous: this.#previousEnd, end: undefined };
     this.#ordinal = 0;
-    this.replaying &&= lsn < this.lsn;
+    this.replaying &&= commit < this.lsn;
     if (this.replaying) {
       this.replayed = this.#open;
       this.#firstWanted = Infinity;
     } else {
-      this.#firstWanted = commit === this.#from.partial?.commit ? this.#from.partial.changes : 0;
+      const { partial } = this.#from;
+      this.#firstWanted = partial && partial.commit === String(commit) ? partial.changes : 0;
       this.#onTransaction(xid);
     }
   }
 
   #commit(bytes: Buffer, at: number): void {
     const end = readLsn(bytes, at + 9);
-    this.#previousEnd = this.#open!.end = String(end);
+    this.#previousEnd = this.#open!.end = end;
     if (!this.replaying) {
       this.lsn = end;
       this.#last = this.#open;
@@ -177,8 +177,8 @@ export class Decoder {
       this.#ordinal++;
     } else if (table && message.lsn > this.lsn) {
       // It belongs to no transaction, so it is a commit of its own.
-      this.#previousEnd = String(message.lsn);
-      const transaction = { id: '', commit: String(message.lsn), time: Date.now() * 1000, previous: this.#previousEnd };
+      this.#previousEnd = message.lsn;
+      const transaction = { id: '', commit: message.lsn, time: Date.now() * 1000, previous: message.lsn };
       const after = messageRow(message);
       this.#committed = this.#changes.push({
         op: 'insert',

@@ -1,3 +1,4 @@
+import { viewOf } from '../../change/data-view.ts';
 import { LOG_LANE, type Positions } from '../../change/source.ts';
 
 /** A number while that is exact, as a BigInt for each row would be slow. The two kinds compare with `<` and `==`. */
@@ -47,6 +48,7 @@ export function parseLsn(text: string): bigint {
 }
 
 export function readLsn(bytes: Buffer, at: number): Lsn {
-  const high = bytes.readUInt32BE(at);
-  return high < 2 ** 21 ? high * 2 ** 32 + bytes.readUInt32BE(at + 4) : bytes.readBigUInt64BE(at);
+  const view = viewOf(bytes);
+  const high = view.getUint32(at);
+  return high < 2 ** 21 ? high * 2 ** 32 + view.getUint32(at + 4) : view.getBigUint64(at);
 }
