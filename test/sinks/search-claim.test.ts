@@ -127,7 +127,13 @@ describe.each(searchProducts)('%s', (_, product) => {
   test('a refused document inside a successful bulk stops the sink, and is named', async () => {
     const { call, claim, alias } = await setUp();
     await call('PUT', `/${alias}`, { mappings: { properties: { title: { type: 'long' } } } });
-    const writing = (await claim()).write([state('read', ['1', '10']), state('read', ['2', 'ten'])]);
+    const rows = [
+      ['1', '10'],
+      ['2', '8'],
+      ['2', '9'],
+      ['2', 'ten'],
+    ];
+    const writing = (await claim()).write(rows.map((cells) => state('read', cells)));
     await expect(writing).rejects.toMatchObject({
       code: 'rejected',
       message: expect.stringMatching(/items \(id=2\).*title/),

@@ -63,6 +63,13 @@ export class Bulk {
     return this.#keys.get(item) ?? action.string();
   }
 
+  /** The items that a later one overwrites. Sent again, they conflict with it. */
+  superseded(): Set<number> {
+    const ids = this.destinations.map(({ alias }, item) => `${alias} ${this.keyAt(item)}`);
+    const last = new Map(ids.map((id, item) => [id, item]));
+    return new Set([...ids.keys()].filter((item) => last.get(ids[item]!) !== item));
+  }
+
   largestItem(): number {
     const sizes = this.#ends.map((end, item) => end - (this.#ends[item - 1] ?? 0));
     return sizes.reduce((largest, size, item) => (size > sizes[largest]! ? item : largest), 0);

@@ -24,17 +24,26 @@ export function guardItem(alias: string): string {
   return `${JSON.stringify({ update: { _index: alias, _id: GUARD_ID } })}\n{"doc":{}}\n`;
 }
 
+function post(cluster: Cluster, alias: string, body: Buffer | string, wanted: string): Promise<BulkAnswer | undefined> {
+  return cluster.attempt<BulkAnswer>([413], 'POST', `${pathOf(alias)}/_bulk`, {
+    query: { require_alias: true, filter_path: `error,${wanted}` },
+    headers: { 'content-type': 'application/x-ndjson' },
+    body,
+  });
+}
+
+/** Like `sendBulk`, but spares the server an answer for each item, which takes a twentieth of its time. */
+export async function storesAll(cluster: Cluster, alias: string, body: Buffer): Promise<boolean> {
+  return (await post(cluster, alias, body, 'errors'))?.errors === false;
+}
+
 /** Sends items that go to `alias` unless they name another, and gives those that failed. Nothing if it is too large. */
 export async function sendBulk(
   cluster: Cluster,
   alias: string,
   body: Buffer | string,
 ): Promise<ItemFailure[] | undefined> {
-  const answer = await cluster.attempt<BulkAnswer>([413], 'POST', `${pathOf(alias)}/_bulk`, {
-    query: { require_alias: true, filter_path: 'error,errors,items.*.status,items.*.error' },
-    headers: { 'content-type': 'application/x-ndjson' },
-    body,
-  });
+  const answer = await post(cluster, alias, body, 'errors,items.*.status,items.*.error');
   if (!answer?.errors) return answer && [];
   return answer.items.flatMap((item, at) => {
     const { status, error } = Object.values(item)[0]!;

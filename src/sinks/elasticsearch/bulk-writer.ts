@@ -5,7 +5,7 @@ import type { Row } from '../../change/row.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { ByteWriter } from '../../formats/byte-writer.ts';
 import { Bulk, type Destination } from './bulk-body.ts';
-import { fencedError, guardItem, lostAlias, sendBulk, type ItemFailure } from './bulk-request.ts';
+import { fencedError, guardItem, lostAlias, sendBulk, storesAll, type ItemFailure } from './bulk-request.ts';
 import { describeFault, type Cluster } from './cluster.ts';
 import type { Ownership } from './ownership.ts';
 
@@ -83,14 +83,20 @@ export class BulkWriter {
     if (fault) throw fault;
     const size = out.length;
     for (const [alias, isGuarded] of bulk.guarded) if (!isGuarded) out.text(guardItem(alias));
-    const failures = await sendBulk(this.#cluster, destinations[0]!.alias, out.contents());
+    const { alias } = destinations[0]!;
+    // If an item fails, as a guard always does, the request is sent again to learn which. Versions make that harmless.
+    const isStored = out.length === size && (await storesAll(this.#cluster, alias, out.contents()));
+    const failures = isStored ? [] : await sendBulk(this.#cluster, alias, out.contents());
     if (!failures) {
       const remedy =
         'Raise http.max_content_length or the limit of a proxy, or leave large columns out with exclude_columns.';
       const reason = `it is the largest in a request of ${out.length} bytes, which is too large`;
       throw rejection(bulk, bulk.largestItem(), reason, remedy);
     }
-    for (const failure of failures) await this.#judge(bulk, failure);
+    const superseded = failures.some(isConflict) ? bulk.superseded() : undefined;
+    for (const failure of failures) {
+      if (!(isConflict(failure) && superseded?.has(failure.at))) await this.#judge(bulk, failure);
+    }
     this.#pendingBytes -= size;
     out.clear();
     this.#spareBuffers.push(out);
@@ -104,13 +110,15 @@ export class BulkWriter {
     const isRefused = status === 400 && error.code === 'setup';
     if (!destination || (destination.outgoing && (isRefused || lostAlias(failure)))) return;
     // Our writes come in order, so the higher version is a newer owner's or a stranger's.
-    if (status === 409) await this.#ownership.forget(destination.uuid);
+    if (isConflict(failure)) await this.#ownership.forget(destination.uuid);
     if (!isRefused) throw error;
     const remedy =
       'Correct "mappings" or "embed_json" under "indexes", or exclude the column. If you made the index yourself, replace it with a corrected one.';
     throw rejection(bulk, at, describeFault(fault), remedy);
   }
 }
+
+const isConflict = ({ status }: ItemFailure): boolean => status === 409;
 
 function rejection(bulk: Bulk, at: number, reason: string, remedy: string): TailraceError {
   const { table } = bulk.destinations[at]!.documents;
