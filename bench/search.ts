@@ -10,6 +10,8 @@ import { benchPostgres, type BenchDatabase, type BenchPostgres } from './shared/
 import { runTailraceOnce, startTailrace } from './shared/tailrace.ts';
 
 const ROWS = 300_000;
+/** Until about then the server's compiler takes a core, and each turn is quicker than the one before. */
+const WARM_UP_ROWS = 1_000_000;
 const LOADER_CONNECTIONS = 4;
 const LOADER_BULK = 2500;
 
@@ -34,8 +36,9 @@ export default {
 async function throughput(bench: Bench, postgres: BenchPostgres, search: BenchSearch, backlog: Backlog) {
   const db = await postgres.database(`${ordersSchema()}; ${VIEW_SCHEMA}`);
   const rows = bench.rows(ROWS);
-  // The first round warms the server up. The engines then alternate, so that a slow spell falls on all of them.
-  const turns = Array.from({ length: bench.runs + 1 }, () => bench.engines)
+  const warmUps = bench.quick ? 1 : Math.ceil(WARM_UP_ROWS / rows / bench.engines.length);
+  // The engines then alternate, so that a slow spell falls on all of them.
+  const turns = Array.from({ length: warmUps + bench.runs }, () => bench.engines)
     .flat()
     .map((engine) => {
       const name = uniqueName('bench');
@@ -62,7 +65,7 @@ async function throughput(bench: Bench, postgres: BenchPostgres, search: BenchSe
     await running?.stop();
     if (running) (await search.checksum(name)).assertEqual(table);
     await search.drop(name);
-    if (turn < bench.engines.length) continue;
+    if (turn < warmUps * bench.engines.length) continue;
 
     rates[engine] = rate;
     bench.record({ name: backlog.title, unit: 'rows/s', target: { atLeast: 0.85, of: 'loader' } }, engine, rate);

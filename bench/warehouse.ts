@@ -4,7 +4,6 @@ import { clickHouseQuery, startClickHouse } from '../test/servers/clickhouse.ts'
 import { uniqueName } from '../test/support/unique-name.ts';
 import { markCeiling, walsenderRate } from './postgres-kafka/ceiling.ts';
 import { runToEnd } from './replica/run-to-end.ts';
-import { arrivalRate } from './shared/arrival-rate.ts';
 import type { Bench, Suite } from './shared/bench.ts';
 import { meterTurn } from './shared/cpu-split.ts';
 import { loadOrders, OrdersChecksum, ordersSchema } from './shared/orders.ts';
@@ -17,7 +16,7 @@ type Query = (sql: string | Buffer) => Promise<string>;
 /** About the size of Tailrace's own blocks. */
 const ROWS_PER_BODY = 40_000;
 
-/** All use Tailrace's settings: the loader gets the quick ones, and chdb's one session is not reset for each poll. */
+/** The loader gets the quick settings that Tailrace uses. */
 const queryOf =
   ({ url }: Server): Query =>
   (sql) =>
@@ -74,26 +73,23 @@ async function measure(bench: Bench, postgres: BenchPostgres, target: Server, mi
   await markCeiling(source);
   await (mix ? changeOrders(source, rows) : loadOrders(source, rows, 100));
 
-  const inserted = async () => Number(await query(`select sum(value) from system.events where event = 'InsertedRows'`));
   const rate = { name: title, unit: 'rows/s' };
   for (const config of configs) {
     const table = `${config.name}.orders__rows`;
     const version = (await query(`select max(_tailrace_version) from ${table}`)).trim();
     await query(`create table ${table}_loaded as ${table}`);
     await query(`insert into ${table}_loaded select * from ${table}`);
-    const before = await inserted();
     const endTurn = meterTurn({ source: postgres, target });
-    const [ours, usage] = await Promise.all([
-      arrivalRate(async () => Math.floor((await inserted()) / 100 - before / 100) * 100, rows, { pollMs: 50 }),
-      runToEnd(bench, config, ['run', '--once']),
-    ]);
-    const cpu = endTurn(usage);
+    const usage = await runToEnd(bench, config, ['run', '--once']);
+    const [ended, cpu] = [Date.now(), endTurn(usage)];
+    // From the first insert until the process has ended. Polling would take the server's one thread from this turn only.
+    const first = `select toUnixTimestamp64Milli(min(_tailrace_loaded_at)) from ${table} where _tailrace_version > ${version}`;
+    const ours = (1000 * rows) / (ended - Number(await query(first)));
     await assertEqual(query, `${config.name}.orders`, source);
     const loader = await load(target, table, version, rows);
     await query(`drop database ${config.name} sync`);
-    const endCeiling = meterTurn({ source: postgres });
     const ceiling = await walsenderRate(source, rows);
-    const splits = { tailrace: cpu, loader: loader.cpu, ceiling: endCeiling() };
+    const splits = { tailrace: cpu, loader: loader.cpu };
     for (const [engine, value] of Object.entries({ tailrace: ours, loader: loader.rate, ceiling }))
       bench.record(rate, engine, value);
     const share = { name: `${title}: share of the lower of the two`, unit: '%', target: { atLeast: 85 } };
