@@ -14,6 +14,8 @@ import { addStreamCommands } from './stream.ts';
 // Rows die young, but their buffers are freed only by a collection. Keeping the young generation small makes those
 // frequent, which takes a third off the peak memory of a backlog at no cost in time.
 setFlagsFromString('--semi-space-growth-factor=1');
+// Node 20 lacks this. pg then makes a `Response` to learn where it is running, which loads all of `fetch`.
+if (!('navigator' in globalThis)) Object.assign(globalThis, { navigator: { userAgent: 'Node.js/20' } });
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
