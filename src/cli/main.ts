@@ -1,6 +1,5 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
-import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { explain, hasCode, TailraceError } from '../app/index.ts';
 import { addImportCommand } from './import.ts';
@@ -10,12 +9,11 @@ import { addOperationsCommands } from './operations.ts';
 import { addSetupCommands } from './setup.ts';
 import { addSinkCommands } from './sinks.ts';
 import { addStreamCommands } from './stream.ts';
+import { capYoungGeneration } from './young-generation.ts';
 
-// Rows die young, but their buffers are freed only by a collection. Keeping the young generation small makes those
-// frequent, which takes a third off the peak memory of a backlog at no cost in time.
-setFlagsFromString('--semi-space-growth-factor=1');
 // Node 20 lacks this. pg then makes a `Response` to learn where it is running, which loads all of `fetch`.
 if (!('navigator' in globalThis)) Object.assign(globalThis, { navigator: { userAgent: 'Node.js/20' } });
+capYoungGeneration();
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 

@@ -1,0 +1,15 @@
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+
+const ENOUGH_BYTES = 12 << 20;
+
+/**
+ * Lets V8's young generation grow until a batch can die in it, and no further: the rows' buffers are freed only by a
+ * collection, so a larger one takes a third more memory. Its size can be set only on Node's own command line.
+ */
+export function capYoungGeneration(): void {
+  new PerformanceObserver(() => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
+    setFlagsFromString(`--semi-space-growth-factor=${young!.space_size < ENOUGH_BYTES ? 2 : 1}`);
+  }).observe({ type: 'gc' });
+}
