@@ -99,6 +99,13 @@ describe.each(['a server', 'a cluster'])('on %s', (kind) => {
   });
 });
 
+test('a template that takes another column is a new target, so its keys are cleared', async () => {
+  const { url } = await sharedRedis();
+  const identity = async (template: string) => (await (await cache(url, [template], whole)).claim()).target.identity;
+  expect(await identity('t:{id}')).toBe(await identity('t:{id}'));
+  expect(await identity('t:{id}')).not.toBe(await identity('t:{title}'));
+});
+
 test('a template that cannot be filled is refused, with the fix', async () => {
   const { url } = await sharedRedis();
   const refusal = async (template: string) => (await cache(url, [template])).claim();

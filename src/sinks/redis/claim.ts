@@ -24,10 +24,10 @@ export class CacheClaim implements Claim {
   }
 
   async prepare(table: Table): Promise<Target> {
-    const globs = this.#templatesOf(table).map(({ glob }) => glob);
+    const texts = this.#templatesOf(table).map(({ text }) => text);
     const runIds = await (this.#runIds ??= this.#connection.runIds());
     // The keys of a new template have gone without invalidation so far, so they are cleared as after a restart.
-    return { identity: JSON.stringify([runIds, globs.toSorted()]), empty: false, truncates: true };
+    return { identity: JSON.stringify([runIds, texts.toSorted()]), empty: false, truncates: true };
   }
 
   async write(changes: readonly Change[]): Promise<void> {

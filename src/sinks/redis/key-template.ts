@@ -22,7 +22,7 @@ const SHAPES: Partial<Record<ColumnType['kind'], string>> = {
 export class KeyTemplate {
   /** For SCAN. It finds all of the template's keys, and may find others. */
   readonly glob: string;
-  readonly #text: string;
+  readonly text: string;
   readonly #table: Table;
   readonly #literals: readonly string[];
   readonly #columns: readonly number[];
@@ -30,7 +30,7 @@ export class KeyTemplate {
 
   constructor(text: string, table: Table) {
     const { literals, columns } = parseTemplate(text)!;
-    this.#text = text;
+    this.text = text;
     this.#table = table;
     this.#literals = literals;
     this.#columns = columns.map((name) => this.#find(name));
@@ -68,7 +68,7 @@ export class KeyTemplate {
 
   #unlogged(at: number): TailraceError {
     const column = this.#table.columns[at]!;
-    const message = `The key "${this.#text}" needs ${qualifiedName(this.#table)}.${column.name}, which the log leaves out of old rows.`;
+    const message = `The key "${this.text}" needs ${qualifiedName(this.#table)}.${column.name}, which the log leaves out of old rows.`;
     return new TailraceError('setup', message, { remedy: oldValueRemedy(this.#table, column) });
   }
 }
