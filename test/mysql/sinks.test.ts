@@ -1,6 +1,7 @@
 // Through the library and the command, into real sinks.
 import { createClient } from '@redis/client';
 import { beforeAll, expect, test } from 'vitest';
+import { createSource } from '../../src/sources/mysql/index.ts';
 import { rowsOf, topicTarget } from '../kafka/topic-target.ts';
 import { sharedKafka } from '../servers/kafka.ts';
 import { sharedRedis } from '../servers/redis.ts';
@@ -13,6 +14,7 @@ import { searchTarget } from '../sinks/search-target.ts';
 import { warehouse, warehouseTarget } from '../sinks/warehouse-target.ts';
 import { cleanUp, eventually, mysqlDatabase, postgresDatabase, startTailrace, uniqueName } from '../support/index.ts';
 import { type Flavour, onBothServers, purgeLog } from './flavours.ts';
+import { contextOf } from './follow.ts';
 import { edgeValues, insertColumns } from './sample-values.ts';
 
 async function contractSource(server: { url: string }): Promise<ContractSource> {
@@ -32,7 +34,7 @@ async function contractSource(server: { url: string }): Promise<ContractSource> 
   };
 }
 
-onBothServers(({ ownServer, isMysql }) => {
+onBothServers(({ ownServer, isMysql, resetLog }) => {
   let server: Awaited<ReturnType<Flavour['ownServer']>>;
   beforeAll(async () => void (server = await ownServer()));
   const source = () => contractSource(server);
@@ -136,6 +138,28 @@ onBothServers(({ ownServer, isMysql }) => {
         await db.sql(`select * from ${table} order by n`),
       );
     }
+  });
+
+  test('wait takes no checkpoint from before a reset for one that has the new transactions', async () => {
+    const [db, replica] = [
+      await mysqlDatabase('create table t (id int primary key)', server),
+      await postgresDatabase(),
+    ];
+    const config = {
+      name: uniqueName('shop'),
+      source: { url: db.url },
+      sinks: { out: { type: 'postgres', url: replica.url } },
+    };
+    await appOf(config).run({ once: true });
+    await db.sql(`${resetLog}; insert into t values (1)`);
+    // It has the lock, as an owner does that has yet to find the gap.
+    const owner = createSource({ url: db.url }, { ...contextOf(db.url), name: config.name });
+    const lock = await owner.lock(new AbortController().signal);
+    cleanUp(() => lock.release());
+    await expect(appOf(config).wait('out', { signal: AbortSignal.timeout(300) })).rejects.toThrow(/timeout/);
+    await lock.release();
+    await running(config);
+    expect(await replica.sql(`select * from "${db.name}".t`)).toEqual([{ id: '1' }]);
   });
 
   test('a write that was logged as SQL text stops the sink until a backfill is asked for', async () => {

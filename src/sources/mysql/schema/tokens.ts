@@ -1,7 +1,5 @@
 import type { TableName } from '../../../change/table.ts';
 
-export type { TableName };
-
 const ANSI_QUOTES = 1 << 2;
 const NO_BACKSLASH_ESCAPES = 1 << 20;
 
