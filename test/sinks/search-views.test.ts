@@ -119,10 +119,12 @@ describe.each([
     await expectEqual();
   });
 
-  test('catches up after a stop, follows a new definition, and is repaired', async () => {
-    const { sql, config, expectEqual, call, name } = await shop(database);
+  test('catches up after a stop, gains a column that is no longer excluded, follows a new definition, and is repaired', async () => {
+    const { sql, config, expectEqual, call, name, search } = await shop(database);
     const app = appOf(config);
-    await app.run({ once: true });
+    const narrower = { ...config.sinks.out, exclude_columns: ['product_search.stars'] };
+    await appOf({ ...config, sinks: { out: narrower } }).run({ once: true });
+    expect((await search(name))[0]).toEqual({ id: 1, name: 'saw', category_id: 1, category: 'tools' });
     await sql(`alter table categories add rank_no int; update categories set name = 'hidden' where id = 1`);
     await app.run({ once: true });
     await expectEqual();
@@ -160,6 +162,15 @@ test('children that MariaDB aggregates are embedded, and follow a cascade that i
   await sql('delete from users where id = 1');
   await arrived();
   expect(await search(name)).toEqual([{ slug: "a'b", likes: [{ user: 2 }] }]);
+});
+
+test('a view on MySQL with an ENUM for its key is copied whole', async () => {
+  const labels = Array.from({ length: 150 }, (_, at) => `'${999 - at}'`);
+  const schema = `create table sizes (id enum(${labels.join()}) primary key);
+    insert into sizes values (${labels.join('),(')}); create view product_search as select id from sizes`;
+  const { config, search, name } = await shop(() => mysqlDatabase(schema), {}, { ...FEED, follows: { sizes: 'id' } });
+  await appOf(config).run({ once: true });
+  expect(await search(name)).toHaveLength(150);
 });
 
 test('a row that leaves the view while its chunk is being read is not copied', async () => {

@@ -17,12 +17,14 @@ const BATCH_BYTES = 1 << 20;
 export type Layout = Pick<TableNews, 'table' | 'memo'>;
 
 /** What the checkpoint holds of a view. */
-export interface ViewMemo {
+interface ViewMemo {
   /** A hash of all that its rows were made by. */
   readonly recipe: string;
   /** The pipeline may know nothing of these tables, but the source needs its notes on them back. */
   readonly followed: readonly Layout[];
 }
+
+export type SavedView = Layout & { readonly memo: ViewMemo };
 
 /** A column of a followed table, and the view's column that holds its values. */
 interface Link {
@@ -41,15 +43,17 @@ export class Follower {
   readonly #links = new WeakMap<Table, Link[]>();
   #isRedefined: boolean;
 
-  constructor(session: Session, view: View, { key, follows }: ViewFeed, saved: ViewMemo | undefined) {
+  constructor(session: Session, view: View, { key, follows }: ViewFeed, saved: SavedView | undefined) {
     this.view = view;
     this.#session = session;
     this.#follows = follows;
     this.#recipe = createHash('sha256')
       .update(JSON.stringify([view.definition, key, follows]))
       .digest('hex');
-    this.#followed = new Map(saved?.followed.map((layout) => [qualifiedName(layout.table), layout]));
-    this.#isRedefined = saved !== undefined && saved.recipe !== this.#recipe;
+    this.#followed = new Map(saved?.memo.followed.map((layout) => [qualifiedName(layout.table), layout]));
+    // A column that is no longer excluded makes it wider, with the same recipe.
+    const isWider = view.table.columns.some(({ id }) => !saved?.table.columns.some((column) => column.id === id));
+    this.#isRedefined = saved !== undefined && (saved.memo.recipe !== this.#recipe || isWider);
   }
 
   get followed(): Table[] {

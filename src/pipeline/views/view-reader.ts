@@ -5,12 +5,10 @@ import type { Batch, Database, Positions, Reader, Resume, TableNews } from '../.
 import { qualifiedName, type Table } from '../../change/table.ts';
 import type { ViewFeed, ViewFeeds } from '../../change/view.ts';
 import type { Session } from '../session.ts';
-import { Follower, type Layout, type ViewMemo } from './follower.ts';
+import { Follower, type Layout, type SavedView } from './follower.ts';
 import { View } from './view.ts';
 
 const WATCH_INTERVAL_MS = 5000;
-
-type SavedView = Layout & { readonly memo: ViewMemo };
 
 /**
  * Shows the pipeline each of a sink's views as one more keyed table, and hides the tables that are only followed. So a
@@ -78,8 +76,8 @@ export class ViewReader implements Reader {
     for (const feed of feeds) {
       const view = await View.open(views, feed);
       if (!view) throw missing(feed, saved);
-      const memo = saved.find(({ table }) => isSame(table, view.table))?.memo;
-      this.#followers.push(new Follower(this.#session, view, feed, memo));
+      const last = saved.find(({ table }) => isSame(table, view.table));
+      this.#followers.push(new Follower(this.#session, view, feed, last));
     }
     this.#watch().catch(this.#fail);
   }
@@ -146,7 +144,7 @@ function partOf(positions: Positions, content: Partial<Batch>): Batch {
 }
 
 function isView(layout: Layout): layout is SavedView {
-  return (layout.memo as Partial<ViewMemo> | undefined)?.recipe !== undefined;
+  return (layout.memo as Partial<SavedView['memo']> | undefined)?.recipe !== undefined;
 }
 
 function isSame(table: Table, other: Table): boolean {

@@ -96,7 +96,7 @@ export class SearchClaim implements Claim {
       feeds.add(feed);
       return feed.destinations;
     });
-    for (const feed of feeds) feed.written++;
+    for (const { index } of feeds) this.#feeds.get(index.name)!.written++;
   }
 
   save(records: Records): Promise<void> {

@@ -5,7 +5,7 @@ import type { Table, TableName } from '../../change/table.ts';
 import { refuseExcluded } from '../../change/view-exclusion.ts';
 import type { Views } from '../../change/view.ts';
 import { identifier, qualified, select, type Connection } from '../../clients/mysql.ts';
-import { literalOf, selected } from './copy/columns.ts';
+import { isNumbered, literalOf, selected } from './copy/columns.ts';
 import { Result } from './copy/result.ts';
 import { tableOf, type ColumnDefinition } from './schema/definition.ts';
 import { Server } from './server.ts';
@@ -65,7 +65,9 @@ export class MysqlViews implements Views {
   keysAfter(view: Table, after: Key | undefined, limit: number): Promise<Key[]> {
     const key = this.#keyOf(view);
     const above = after === undefined ? 'TRUE' : `${identifier(key.name)} > ${literalOf(key, key.collation, after)}`;
-    return this.#keys(view, `${above} ORDER BY ${identifier(key.name)} LIMIT ${limit}`);
+    // An ENUM is compared with a text by its label, but sorted by its number.
+    const order = isNumbered(key) ? `CONCAT(${identifier(key.name)})` : identifier(key.name);
+    return this.#keys(view, `${above} ORDER BY ${order} LIMIT ${limit}`);
   }
 
   keysWith(view: Table, column: number, values: readonly string[]): Promise<Key[]> {
