@@ -52,6 +52,8 @@ export interface Claim {
   readonly atomic: boolean;
   /** How many writes may be under way at once, which may vary. For each key, they take effect in the order of the calls. */
   readonly concurrency: number;
+  /** Tells of several tables that are about to be prepared, for a sink that can make their targets together. */
+  expect?(tables: readonly Table[]): Promise<void>;
   /**
    * Makes the target fit this layout. It is called for each table at the start and at each news, while no write is under
    * way. `previous` is the layout of the last call that was saved or made, so a crash may repeat a step.

@@ -44,6 +44,8 @@ export async function applyNews(
   const { database } = session.reader;
   // A cache is cleared on news, which must not happen before queries see its cause.
   if (session.options.sink.needsVisible) await database?.awaitVisible();
+  const coming = allNews.filter(({ gone }) => !gone).map(({ table }) => table);
+  if (coming.length > 1) await session.claim.expect?.(coming);
   for (const news of allNews) {
     const name = qualifiedName(news.table);
     const known = session.tables.get(name);

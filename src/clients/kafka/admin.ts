@@ -24,6 +24,12 @@ const EDGES = {
   'committed end': { timestamp: -1n, isolation: 1 },
 };
 
+/** A topic as it should be if it is new. */
+export interface WantedTopic extends Partial<TopicOptions> {
+  readonly name: string;
+  readonly config?: TopicConfig | undefined;
+}
+
 /** Creates the topic if it is missing and the options allow it. `config` counts only for a new one. */
 export async function ensureTopic(
   cluster: Cluster,
@@ -33,24 +39,38 @@ export async function ensureTopic(
 ): Promise<Topic> {
   const found = (await cluster.topics([name])).get(name);
   if (found) return found;
-  const configs = Object.entries(config).map(([key, value]) => ({ name: key, value }));
   if (options.create_topics === false) {
-    const settings = configs.map((setting) => ` --config ${setting.name}=${setting.value}`).join('');
+    const settings = Object.entries(config).map(([key, value]) => ` --config ${key}=${value}`);
     throw new TailraceError('setup', `Topic ${name} does not exist, and create_topics is false.`, {
-      remedy: `Create it: kafka-topics.sh --bootstrap-server BROKER --create --topic ${name}${settings}`,
+      remedy: `Create it: kafka-topics.sh --bootstrap-server BROKER --create --topic ${name}${settings.join('')}`,
     });
   }
-  const { partitions: numPartitions = BROKER_DEFAULT, replication_factor: replicationFactor = BROKER_DEFAULT } =
-    options;
-  const wanted = [{ name, numPartitions, replicationFactor, assignments: [], configs }];
-  const [trial] = (await cluster.controller().request(createTopicsV7.api, wanted, 30_000, true)).topics;
-  // With Kafka's default of 1, a leader that is left alone acknowledges what only it has.
-  const isLax = trial!.configs.some((setting) => setting.name === MIN_IN_SYNC && setting.value === '1');
-  if (isLax && trial!.replicationFactor >= 3 && !config[MIN_IN_SYNC]) configs.push({ name: MIN_IN_SYNC, value: '2' });
-  const [outcome] = (await cluster.controller().request(createTopicsV7.api, wanted, 30_000, false)).topics;
+  const [outcome] = await createTopics(cluster, [{ ...options, name, config }]);
   const { errorCode, errorMessage } = outcome!;
   if (!means(errorCode, 'TOPIC_ALREADY_EXISTS')) check(errorCode, `create topic ${name}`, errorMessage);
   return patiently(() => describeTopic(cluster, name));
+}
+
+/** One request for many takes hardly longer than for one. Returns how each went. */
+export async function createTopics(
+  cluster: Cluster,
+  topics: readonly WantedTopic[],
+): Promise<{ errorCode: number; errorMessage: string | null | undefined }[]> {
+  const wanted = topics.map(({ name, partitions, replication_factor, config = {} }) => ({
+    name,
+    numPartitions: partitions ?? BROKER_DEFAULT,
+    replicationFactor: replication_factor ?? BROKER_DEFAULT,
+    assignments: [],
+    configs: Object.entries(config).map(([key, value]) => ({ name: key, value })),
+  }));
+  for (const trial of (await cluster.controller().request(createTopicsV7.api, wanted, 30_000, true)).topics) {
+    // With Kafka's default of 1, a leader that is left alone acknowledges what only it has.
+    const isLax = trial.configs.some((setting) => setting.name === MIN_IN_SYNC && setting.value === '1');
+    const { configs } = wanted.find(({ name }) => name === trial.name)!;
+    if (isLax && trial.replicationFactor >= 3 && !configs.some(({ name }) => name === MIN_IN_SYNC))
+      configs.push({ name: MIN_IN_SYNC, value: '2' });
+  }
+  return (await cluster.controller().request(createTopicsV7.api, wanted, 30_000, false)).topics;
 }
 
 export async function describeTopic(cluster: Cluster, name: string): Promise<Topic> {

@@ -1,7 +1,7 @@
 import { TailraceError } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
-import { MIN_IN_SYNC, type TopicConfig } from '../../clients/kafka/admin.ts';
+import { createTopics, MIN_IN_SYNC, type TopicConfig, type WantedTopic } from '../../clients/kafka/admin.ts';
 import type { Cluster } from '../../clients/kafka/cluster.ts';
 import type { Producer } from '../../clients/kafka/producer.ts';
 import type { TopicWriter } from '../../clients/kafka/topic-writer.ts';
@@ -11,6 +11,7 @@ import type { Options } from './options.ts';
 /** Followed by a topic's id, the record of how many partitions it had when it was first written to. */
 export const PARTITIONS = `${OWN}partitions.`;
 
+const TOPICS_TO_A_REQUEST = 50;
 const WEEK_MS = String(7 * 24 * 3600 * 1000);
 /** Every change stays for a week, and a reader that is a week behind still finds each delete. */
 const COMPACTED: TopicConfig = {
@@ -54,10 +55,8 @@ export class ChangeTopics {
       });
     }
     this.#tables.set(lookalike(name), table);
-    const isKeyed = table.key.length > 0;
-    // Changes with no key keep their order only in one partition.
-    const writer = await (isKeyed ? this.open(name, COMPACTED) : this.open(name, { 'cleanup.policy': 'delete' }, 1));
-    if (!isKeyed && isCompacted(writer, table)) {
+    const writer = await this.open(name, table);
+    if (table.key.length === 0 && isCompacted(writer, table)) {
       throw new TailraceError('setup', `Table ${qualifiedName(table)} has no key, and topic ${name} is compacted.`, {
         remedy: "Give the table a primary key, or set the topic's cleanup.policy to delete.",
       });
@@ -65,9 +64,24 @@ export class ChangeTopics {
     return writer;
   }
 
-  async open(name: string, config: TopicConfig = {}, partitions?: number): Promise<TopicWriter> {
-    const { options, producer, ownership, log } = this.#context;
-    const writer = await producer.topic(name, { ...config, ...options.topic_config }, partitions ? { partitions } : {});
+  /** Creates the missing topics together, as each request takes a while. `open` meets any refusal again. */
+  async create(tables: ReadonlyMap<string, Table | undefined>): Promise<void> {
+    const { options, cluster } = this.#context;
+    if (!options.create_topics) return;
+    const names = [...tables.keys()];
+    while (names.length > 0) {
+      const some = names.splice(0, TOPICS_TO_A_REQUEST);
+      const found = await cluster.topics(some);
+      const missing = some.filter((name) => !found.has(name)).map((name) => this.#wanted(name, tables.get(name)));
+      if (missing.length > 0) await createTopics(cluster, missing);
+    }
+  }
+
+  /** With a table, a new topic is made to suit it. */
+  async open(name: string, table?: Table): Promise<TopicWriter> {
+    const { producer, ownership, log } = this.#context;
+    const wanted = this.#wanted(name, table);
+    const writer = await producer.topic(name, wanted.config, wanted);
     if (this.#writers.has(name)) return writer;
     const { id, leaders, replicas } = writer.topic;
     const recorded = this.#partitionCounts.get(PARTITIONS + id);
@@ -88,6 +102,14 @@ export class ChangeTopics {
       if (now?.id !== topic.id) throw new TailraceError('unavailable', `Topic ${name} was deleted or replaced.`);
       this.#requireCount(name, topic.leaders.length, now.leaders.length);
     }
+  }
+
+  #wanted(name: string, table: Table | undefined): WantedTopic {
+    const { topic_config, partitions, replication_factor } = this.#context.options;
+    const isKeyless = table?.key.length === 0;
+    const config = { ...(table && (isKeyless ? { 'cleanup.policy': 'delete' } : COMPACTED)), ...topic_config };
+    // Changes with no key keep their order only in one partition.
+    return { name, config, partitions: isKeyless ? 1 : partitions, replication_factor };
   }
 
   #requireCount(name: string, then: number, now: number): void {

@@ -56,6 +56,15 @@ export class KafkaClaim implements Claim {
     if (heartbeatMs) this.#heartbeats = setInterval(() => this.#beat(), heartbeatMs);
   }
 
+  expect(tables: readonly Table[]): Promise<void> {
+    const { options, topics } = this.#parts;
+    const named = tables.flatMap((table) => {
+      const topic = this.#encoder.topicOf(table);
+      return topic === undefined ? [] : [[topic, options.debezium ? undefined : table] as const];
+    });
+    return topics.create(new Map(named));
+  }
+
   async prepare(table: Table, previous: Table | undefined): Promise<Target> {
     const { options, topics, history, producer, encoding } = this.#parts;
     await this.#turn;
