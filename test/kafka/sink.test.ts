@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { ensureTopic, topicConfig } from '../../src/clients/kafka/admin.ts';
-import { eventually, foldByKey, startTailrace, tailrace } from '../support/index.ts';
-import { keepRunning, shop } from './shop.ts';
+import { eventually, foldByKey, readTopic, startTailrace, tailrace } from '../support/index.ts';
+import { appOf, keepRunning, shop } from './shop.ts';
 
 const ITEMS = `create table items (id int primary key, title text); insert into items values (1, 'a'), (2, 'b');`;
 const opOf = ({ value }: { value: string | null }): string => (value === null ? 'tombstone' : JSON.parse(value).op);
@@ -25,6 +25,16 @@ test('gives each table a topic, compacted if it has a key, and follows a delete 
     'min.compaction.lag.ms': '604800000',
   });
   expect(await topicConfig(cluster, topic('visits'))).toMatchObject({ 'cleanup.policy': 'delete' });
+});
+
+test('gives logical messages a topic of their own', async () => {
+  const { db, name, brokers, config } = await shop(ITEMS);
+  const app = appOf({ ...config, source: { ...config.source, messages: true } });
+  await app.run({ once: true });
+  await db.sql(`select pg_logical_emit_message(true, 'audit', 'hi')`);
+  await app.run({ once: true });
+  const values = (await readTopic(brokers, `${name}.message`)).map(({ value }) => JSON.parse(value!).after);
+  expect(values).toEqual([{ prefix: 'audit', content: 'aGk=' }]);
 });
 
 test.each(['a$b', 'a.b'])('refuses tables a_b and %s, whose topics Kafka cannot tell apart', async (other) => {
