@@ -12,16 +12,20 @@ test('a message is the same whichever changes were encoded before it', () => {
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => void vi.useRealTimers());
   const tables = (['postgresql', 'mysql'] as const).map((dialect) => tableOf({ id: INTEGER, note: TEXT }, { dialect }));
-  const transactions = [TRANSACTION, { id: '18', commit: '1200', time: 1_700_000_009_000_001, previous: 950 }];
+  const later = { id: '18', commit: 1200, time: 1_700_000_009_000_001, previous: 950 };
+  const transactions = [TRANSACTION, later, { ...later, id: '19', origin: { name: 'east', lsn: '5' } }];
   const row = fc.constantFrom(['1', 'a'], ['2', null]);
   const run = fc.tuple(
     fc.constantFrom(...tables),
     fc.constantFrom(...transactions),
-    fc.array(fc.tuple(fc.option(row, { nil: undefined, freq: 2 }), row, fc.nat()), { maxLength: 6 }),
+    fc.array(fc.tuple(fc.option(row, { nil: undefined, freq: 2 }), row, fc.nat(1)), { maxLength: 6 }),
+    fc.constantFrom({}, { op: 'read', before: undefined } as const),
   );
   const property = fc.property(fc.array(run, { maxLength: 5 }), (runs) => {
-    const changes = runs.flatMap(([table, transaction, rows]) =>
-      rows.map(([before, after, offset], ordinal) => changeOf(table, before, after, { transaction, ordinal, offset })),
+    const changes = runs.flatMap(([table, transaction, rows, kind]) =>
+      rows.map(([before, after, offset], ordinal) =>
+        changeOf(table, before, after, { transaction, ordinal, offset, ...kind }),
+      ),
     );
     const texts = (some: typeof changes) => encode(some).map(({ value, headers }) => [value?.toString(), headers]);
     expect(texts(changes)).toEqual(changes.flatMap((change) => texts([change])));

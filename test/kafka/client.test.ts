@@ -85,6 +85,14 @@ describe('the producer', () => {
     expect(read).toEqual(expected);
   });
 
+  test('writes batches of many blocks, whether or not each can be compressed', async () => {
+    const [producer, topic] = [await open(), uniqueName()];
+    const noise = (size: number) => randomBytes(size).toString('base64');
+    const values = [40, 300, 59_000, 5, 200_000, 700_000].flatMap((size) => [noise(size), 'plain '.repeat(size / 5)]);
+    await producer.send(values.map((value) => ({ topic, key: 'k', value })));
+    expect(await valuesOf(topic)).toEqual(values);
+  });
+
   test('refuses a message that is too large before sending it, and keeps the others', async () => {
     const [producer, topic] = [await open(), uniqueName()];
     const writer = await producer.topic(topic, { 'max.message.bytes': '10000' });

@@ -1,10 +1,13 @@
+import { randomBytes } from 'node:crypto';
 import { crc32c } from '@node-rs/crc32';
 import fc from 'fast-check';
+import { compressFrameSync, decompressFrameSync } from 'lz4-napi';
 import { expect, test } from 'vitest';
 import { copyTransaction, stateChange } from '../../src/change/change.ts';
 import { Row } from '../../src/change/row.ts';
 import type { ColumnType, Table } from '../../src/change/table.ts';
 import { BatchWriter, stamp } from '../../src/clients/kafka/batch-writer.ts';
+import { lz4Blocks, lz4Frame, readLz4Frame } from '../../src/clients/kafka/lz4.ts';
 import { splitBatches } from '../../src/clients/kafka/batch-reader.ts';
 import { unpack } from '../../src/clients/kafka/fetch.ts';
 import type { KafkaRecord } from '../../src/clients/kafka/record.ts';
@@ -132,6 +135,13 @@ function recordsIn(fetched: Buffer) {
   for (const batch of splitBatches(fetched, [])) unpack(batch, { topic: 't', partition: 0, offset: 0 }, records);
   return records.map(({ key, value, headers }) => ({ key, value, headers }));
 }
+
+test('lz4 frames are read whether their blocks are small, large or stored', () => {
+  const plain = Buffer.concat([Buffer.alloc(100_000, 'abc'), randomBytes(150_000), Buffer.alloc(9, 'x')]);
+  expect(readLz4Frame(Buffer.concat(lz4Frame(lz4Blocks(plain)))).equals(plain)).toBe(true);
+  expect(decompressFrameSync(Buffer.concat(lz4Frame(lz4Blocks(plain)))).equals(plain)).toBe(true);
+  expect(readLz4Frame(compressFrameSync(plain)).equals(plain)).toBe(true);
+});
 
 test('a damaged record batch is refused as undecodable, if at all, and sound ones are read after it', () => {
   const values = Array.from({ length: 100 }, (_, at) => Buffer.from(`value ${at} `.repeat(at)));

@@ -49,7 +49,11 @@ test('a row that moves into a block that is done survives a crash before it is r
     await db.sql(
       `insert into t select n, 0, 'row' from generate_series(4000, 4300) n; delete from t where id between 1000 and 1100`,
     );
-    await db.sql('vacuum t');
+    // Any query that runs meanwhile may keep a vacuum from removing them.
+    await eventually(async () => {
+      await db.sql('vacuum t');
+      return (await db.value(`select relallvisible = relpages from pg_class where relname = 't'`)) === 't';
+    });
     await (await db.session()).sql('update t set n = 1 where id = 1');
     expect(await db.value('select (ctid::text::point)[0] from t where id = 1')).toBe('0');
   };
