@@ -3,10 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../src/app/demo/free-port.ts';
 import { eventually } from '../test/support/eventually.ts';
 import { uniqueName } from '../test/support/unique-name.ts';
-import { checkTopic } from './postgres-kafka/rig.ts';
 import { arrivalRate } from './shared/arrival-rate.ts';
 import type { Bench, Suite } from './shared/bench.ts';
 import { benchKafka, PARTITIONS } from './shared/kafka.ts';
+import { checkTopic } from './shared/orders-topic.ts';
 import { insertOrders, loadOrders, OrdersChecksum, ordersSchema } from './shared/orders.ts';
 import { benchPostgres, type BenchPostgres } from './shared/postgres.ts';
 import { runTailraceOnce, startTailrace } from './shared/tailrace.ts';
@@ -69,7 +69,7 @@ async function backlog(bench: Bench, postgres: BenchPostgres) {
     if ((await watching) === 0 && !bench.quick) throw new Error('The live tail stayed empty.');
     await run.stop();
     // Each turn is counted, and each engine's last is also read back.
-    if (turn >= turns.length - bench.engines.length) await checkTopic(kafka, { ...config, db, copy: false }, table);
+    if (turn >= turns.length - bench.engines.length) await checkTopic(kafka, topic, table);
     await kafka.deleteTopic(topic);
     if (engine === 'warm-up') continue;
     bench.record(

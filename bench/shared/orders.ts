@@ -6,6 +6,8 @@ export interface Shape {
   key?: 'serial' | 'uuid';
   /** 48 columns instead of 8, and about 1.3 kB to a row. */
   wide?: boolean;
+  /** Compare JSON without its spaces, which Debezium prints in a copy of MySQL but not in its stream. */
+  compactJson?: boolean;
 }
 
 /** `value` is an SQL expression of the row's number, `n`. */
@@ -58,10 +60,17 @@ export async function loadOrders(db: BenchDatabase, rows: number, perTransaction
 export class OrdersChecksum {
   rows = 0;
   sum = 0;
+  readonly #shape: Shape;
   readonly #columns: Column[];
 
   constructor(shape: Shape = {}) {
+    this.#shape = shape;
     this.#columns = columns(shape);
+  }
+
+  /** One to add rows of the same shape to. */
+  emptied() {
+    return new OrdersChecksum(this.#shape);
   }
 
   /** The checksum of the table itself. */
@@ -78,6 +87,7 @@ export class OrdersChecksum {
   add(row: Record<string, string | number | boolean>) {
     const texts = this.#columns.map(([name, type]) => {
       const text = String(row[name]);
+      if (type === 'jsonb' && this.#shape.compactJson) return text.replaceAll(' ', '');
       return type === 'timestamptz' ? microsecondText(text) : type === MONEY ? moneyText(text) : text;
     });
     this.rows++;

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { to as copyTo } from 'pg-copy-streams';
-import type { BenchDatabase } from '../shared/postgres.ts';
+import type { BenchDatabase } from './postgres.ts';
 
 const HEADER_BYTES = 5;
 const XLOG_DATA_HEADER_BYTES = 25;

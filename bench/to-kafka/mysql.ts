@@ -5,9 +5,7 @@ import { startMysql } from '../../test/servers/mysql.ts';
 import { uniqueName } from '../../test/support/unique-name.ts';
 import type { Bench } from '../shared/bench.ts';
 import { OrdersChecksum } from '../shared/orders.ts';
-
-export type BenchMysql = Awaited<ReturnType<typeof benchMysql>>;
-export type Orders = Awaited<ReturnType<BenchMysql['orders']>>;
+import type { Orders, Source } from './rig.ts';
 
 const values = `n, n * 7919 % 100000, n * 31 % 100000 / 100, elt(n % 4 + 1, 'new', 'paid', 'shipped', 'returned'),
   concat('Leave it at the door, code ', md5(n)),
@@ -25,14 +23,8 @@ const SCHEMA = `set time_zone = '+00:00';
       set base = base + 100;
     end while`;
 
-/** Debezium prints JSON without spaces when it streams, and with them when it copies. */
-export const comparable = (row: Record<string, string | number>) => ({
-  ...row,
-  meta: String(row.meta).replaceAll(' ', ''),
-});
-
 /** MySQL 8.4, set up so that the disk is not what is measured. */
-export async function benchMysql(bench: Bench) {
+export async function mysqlSource(bench: Bench): Promise<Source> {
   const settings = {
     innodb_buffer_pool_size: '1G',
     innodb_redo_log_capacity: '2G',
@@ -42,8 +34,7 @@ export async function benchMysql(bench: Bench) {
   };
   const server = await bench.own(startMysql({ settings }));
 
-  /** An empty table, in a new database. */
-  async function orders() {
+  async function orders(): Promise<Orders> {
     const name = uniqueName('db');
     const connection = await createConnection({ uri: server.url, multipleStatements: true });
     bench.defer(() => connection.destroy());
@@ -56,16 +47,18 @@ export async function benchMysql(bench: Bench) {
           : `call add_hundreds(${count}, ${(count += rows)})`,
       );
     return {
-      name,
+      connector: 'mysql',
       url: `${server.url}/${name}`,
+      schema: name,
+      tuning: { 'include.schema.changes': false },
       load,
-      /** Commits one row at a time, at random times, `perSecond` on average. */
-      async writeAtRate(perSecond: number, rows: number) {
-        for (let written = 0, due = performance.now(); written < rows; written++) {
+      async writeAtRate(perSecond, seconds) {
+        const [before, end] = [count, performance.now() + 1000 * seconds];
+        for (let due = performance.now(); performance.now() < end; await load(1, 1)) {
           due -= (1000 / perSecond) * Math.log(1 - Math.random());
           if (due > performance.now()) await sleep(due - performance.now());
-          await load(1, 1);
         }
+        return count - before;
       },
       async checksum() {
         const row = `concat_ws('|', id, user_id, amount, status, note, replace(meta, ' ', ''), paid,
@@ -73,12 +66,15 @@ export async function benchMysql(bench: Bench) {
         const [[total]] = await connection.query<RowDataPacket[]>(
           `select count(*) as count, sum(conv(left(md5(${row}), 7), 16, 10)) as sum from orders`,
         );
-        return Object.assign(new OrdersChecksum(), { rows: total!.count, sum: Number(total!.sum) });
+        return Object.assign(new OrdersChecksum({ compactJson: true }), {
+          rows: total!.count,
+          sum: Number(total!.sum),
+        });
       },
       /** Also starts a new binlog, so that later runs need not skip over this one's. */
       drop: () => connection.query(`drop database ${name}; flush binary logs`),
     };
   }
 
-  return { orders };
+  return { pid: server.pid, orders };
 }

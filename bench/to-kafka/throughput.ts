@@ -1,8 +1,9 @@
+import { uniqueName } from '../../test/support/unique-name.ts';
 import { arrivalRate } from '../shared/arrival-rate.ts';
-import { loadOrders, OrdersChecksum, ordersSchema, type Shape } from '../shared/orders.ts';
-import { copyRate, markCeiling, walsenderRate } from './ceiling.ts';
-import { type Engine, type Job, topicOf } from './engines.ts';
-import { checkTopic, dropDatabase, jobName, type Rig } from './rig.ts';
+import { meterTurn } from '../shared/cpu-split.ts';
+import { checkTopic } from '../shared/orders-topic.ts';
+import type { Shape } from '../shared/orders.ts';
+import { type Engine, type Job, type Rig, topicOf } from './rig.ts';
 
 export interface Workload extends Shape {
   title: string;
@@ -20,41 +21,43 @@ interface Turn {
 }
 
 /** Loads the rows once, then has each engine in turn deliver all of them. */
-export async function throughput(rig: Rig, scenario: string, workload: Workload, { measure = true } = {}) {
-  const { bench, postgres, kafka, engines } = rig;
+export async function throughput(rig: Rig, scenario: string, workload: Workload) {
+  const { bench, source, kafka, engines } = rig;
   const { title, perTransaction } = workload;
   const [rows, copy] = [bench.rows(workload.rows), perTransaction === undefined];
-  const db = await postgres.database(ordersSchema(workload));
+  const db = await source.orders(workload);
 
   const turn = (engine: Engine, measured: boolean): Turn => ({
     engine,
     measured,
-    job: { name: jobName(scenario), db, copy },
+    job: { name: uniqueName(scenario.replaceAll('-', '_')), db, copy },
   });
   const turns = engines.flatMap((engine) => Array.from({ length: engine.warmUps }, () => turn(engine, false)));
   // The engines alternate, so that a slow spell of the machine falls on all of them.
-  for (let run = 0; measure && run < bench.runs; run++) {
+  for (let run = 0; run < bench.runs; run++) {
     turns.push(...engines.filter((engine) => run < engine.runs).map((engine) => turn(engine, true)));
   }
   if (!copy) {
     for (const { engine, job } of turns) await engine.mark(job);
-    await markCeiling(db);
+    await db.ceiling?.mark();
   }
-  await loadOrders(db, rows, perTransaction ?? 100, workload);
-  const table = await OrdersChecksum.of(db, workload);
+  await db.load(rows, perTransaction ?? 100);
+  const table = await db.checksum();
 
   const rate = { name: title, unit: 'rows/s', target: { atLeast: workload.times, of: 'debezium' } };
   const cpu = { name: `${title}: CPU`, unit: 'µs/row', target: { atMost: 0.25, of: 'debezium' } };
   const memory = { name: `${title}: peak memory`, unit: 'MB', target: { atMost: 200 } };
   for (const { engine, job, measured } of turns) {
+    const servers = meterTurn({ source, target: kafka });
     const running = await engine.start(job);
     const rowsPerSecond = await arrivalRate(() => kafka.count(topicOf(job)), rows, { alive: () => running.alive() });
-    const usage = running.usage();
+    const [usage, split] = [running.usage(), servers()];
     await running.stop();
     if (measured) {
-      await checkTopic(kafka, job, table, workload);
+      await checkTopic(kafka, topicOf(job), table, copy);
       bench.record(rate, engine.name, rowsPerSecond);
       bench.record(cpu, engine.name, (usage.cpuSeconds * 1e6) / rows);
+      split.record(bench, title, engine.name, rows);
       bench.record(memory, engine.name, usage.peakMegabytes);
     }
     await kafka.deleteTopic(topicOf(job));
@@ -62,8 +65,12 @@ export async function throughput(rig: Rig, scenario: string, workload: Workload,
   // Once warm, an engine needs one run to learn a new kind of work.
   for (const engine of engines) engine.warmUps = Math.min(engine.warmUps, 1);
 
-  for (let run = 0; measure && bench.engines.includes('ceiling') && run < bench.runs; run++) {
-    bench.record(rate, 'ceiling', await (copy ? copyRate : walsenderRate)(db, rows));
+  for (
+    let run = 0;
+    db.ceiling && turns.at(-1)?.measured !== false && bench.engines.includes('ceiling') && run < bench.runs;
+    run++
+  ) {
+    bench.record(rate, 'ceiling', await db.ceiling.rate(rows, copy));
   }
-  await dropDatabase(db);
+  await db.drop();
 }

@@ -1,12 +1,12 @@
 // The scenarios in which the engine has caught up.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../../test/support/eventually.ts';
+import { uniqueName } from '../../test/support/unique-name.ts';
 import { arrivalRate } from '../shared/arrival-rate.ts';
 import { Latencies, preciseTime } from '../shared/latency.ts';
-import { insertOrders, OrdersChecksum, ordersSchema } from '../shared/orders.ts';
+import { checkTopic, payloadOf } from '../shared/orders-topic.ts';
 import { meter } from '../shared/usage.ts';
-import { type Engine, type Job, type Running, topicOf } from './engines.ts';
-import { checkTopic, dropDatabase, jobName, payloadOf, type Rig } from './rig.ts';
+import { type Engine, type Job, type Rig, type Running, topicOf } from './rig.ts';
 
 const COMMITS_PER_SECOND = 1000;
 const WINDOW_SECONDS = 10;
@@ -15,7 +15,7 @@ const HALF = { atMost: 0.5, of: 'debezium' };
 /** From the insert, by the database's clock, to a consumer that has fetched its record. */
 export async function latency(rig: Rig, engine: Engine) {
   const { bench, kafka } = rig;
-  await whileStreaming(rig, engine, { name: jobName('latency'), goal: 'latency' }, async (job, running) => {
+  await whileStreaming(rig, engine, { name: uniqueName('latency'), goal: 'latency' }, async (job, running) => {
     const latencies = new Latencies();
     const done = new AbortController();
     let [written, arrived] = [1, 0];
@@ -26,7 +26,7 @@ export async function latency(rig: Rig, engine: Engine) {
     const window = async () => {
       const usage = meter(running.pid);
       const seconds = bench.seconds(WINDOW_SECONDS);
-      const commits = await job.db.writeAtRate(insertOrders(1), COMMITS_PER_SECOND, seconds);
+      const commits = await job.db.writeAtRate(COMMITS_PER_SECOND, seconds);
       const { percentOfCore } = usage();
       if (!bench.quick && commits < 0.95 * COMMITS_PER_SECOND * seconds) throw new Error('The writer fell behind.');
       written += commits;
@@ -51,7 +51,7 @@ export async function latency(rig: Rig, engine: Engine) {
 
 export async function idle(rig: Rig, engine: Engine) {
   const { bench } = rig;
-  await whileStreaming(rig, engine, { name: jobName('idle') }, async (_job, running) => {
+  await whileStreaming(rig, engine, { name: uniqueName('idle') }, async (_job, running) => {
     await sleep(bench.seconds(3) * 1000);
     for (let run = 0; run < engine.runs; run++) {
       const usage = meter(running.pid);
@@ -64,19 +64,19 @@ export async function idle(rig: Rig, engine: Engine) {
 
 /** Does `work` once a first row has come through the engine, and then checks the topic. */
 async function whileStreaming(
-  { postgres, kafka }: Rig,
+  { source, kafka }: Rig,
   engine: Engine,
   plan: Pick<Job, 'name' | 'goal'>,
   work: (job: Job, running: Running) => Promise<void>,
 ) {
-  const db = await postgres.database(ordersSchema());
+  const db = await source.orders();
   const job = { ...plan, db, copy: false };
   await engine.mark(job);
   const running = await engine.start(job);
-  await db.sql(insertOrders(1));
+  await db.load(1, 1);
   await arrivalRate(() => kafka.count(topicOf(job)), 1, { alive: () => running.alive() });
   await work(job, running);
   await running.stop();
-  await checkTopic(kafka, job, await OrdersChecksum.of(db));
-  await dropDatabase(db);
+  await checkTopic(kafka, topicOf(job), await db.checksum());
+  await db.drop();
 }
