@@ -27,9 +27,14 @@ export default {
     const starters = routes(bench, [WARM_UP(), ...shapes]);
     const lines = [['', ...shapes.map(({ name, bytes }) => `${name}, ${formatFigure(bytes)} B`)]];
     lines.push(lines[0]!.map(() => '---'));
+    // A broker is slow until its compiler has warmed up.
+    if (!bench.quick) await measure(bench, bench.scenarios[0]!, await starters[bench.scenarios[0]!]!());
     for (const name of bench.scenarios) {
       const runs: Map<string, number[]>[] = [];
       while (runs.length < bench.runs) runs.push(await measure(bench, name, await starters[name]!()));
+      for (const [shape, values] of runs.flatMap((run) => [...run])) {
+        UNITS.forEach((unit, at) => bench.record({ name, unit }, shape, values[at]!));
+      }
       const cell = (shape: string) =>
         runs[0]!.get(shape)?.map((_, unit) => formatFigure(median(runs.map((run) => run.get(shape)![unit]!))));
       lines.push([name, ...bench.engines.map((shape) => cell(shape)?.join(' · ') ?? '')]);
@@ -54,7 +59,6 @@ async function measure(bench: Bench, name: string, route: Route) {
   await route.running.stop();
   // A slot is released a moment after its reader leaves.
   await eventually(() => route.db.drop());
-  for (const [shape, values] of figures) UNITS.forEach((unit, at) => bench.record({ name, unit }, shape, values[at]!));
   return figures;
 }
 

@@ -204,9 +204,11 @@ export function routes(bench: Bench, shapes: Shape[]): Record<string, () => Prom
       return {
         ...(await run(db, { type: 'clickhouse', url: `${url}/${name}` })),
         // The last block would linger for up to a second, but a change of layout sends it on.
-        prepare: ({ total }) => db.run(`alter table warm_0 add c${total} int; update warm_0 set paid = true where id = 1`),
+        prepare: ({ total }) =>
+          db.run(`alter table warm_0 add c${total} int; update warm_0 set paid = true where id = 1`),
         holds: async ({ shape, each }) =>
-          Number(await clickHouseQuery(url, `${count} and name like '${shape.name}%rows'`)) >= each * shape.tables.length,
+          Number(await clickHouseQuery(url, `${count} and name like '${shape.name}%rows'`)) >=
+          each * shape.tables.length,
       };
     },
     async search() {

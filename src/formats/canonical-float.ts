@@ -18,8 +18,9 @@ export function writeCanonicalFloat(out: ByteWriter, value: number, bits: 32 | 6
   const size = Math.abs(value);
   const plainDigits = bits === 32 ? 6 : 15;
   if (size === 0) return out.byte(ZERO);
-  if (size >= 1e-4 && writeShortFloat(out, size, bits, POWERS_OF_TEN[plainDigits]!)) return;
-  if (bits === 64 && size >= 1e-4 && size < 1e15) return out.ascii(String(size));
+  const isPlain = size >= 1e-4 && size < POWERS_OF_TEN[plainDigits]!;
+  if (isPlain && writeShortFloat(out, size, bits)) return;
+  if (isPlain && bits === 64) return out.ascii(String(size));
 
   const shortest = bits === 32 ? shortestSingle(size) : shortestDouble(size);
   const [mantissa, power] = shortest.split('e') as [string, string];
@@ -28,13 +29,16 @@ export function writeCanonicalFloat(out: ByteWriter, value: number, bits: 32 | 6
   out.ascii(`${mantissa}e${power[0]}${power.slice(1).padStart(2, '0')}`);
 }
 
-/** Most stored floats were typed as short decimals, which can be found without making a string. */
-function writeShortFloat(out: ByteWriter, size: number, bits: 32 | 64, limit: number): boolean {
-  for (let scale = 0; scale <= 9; scale++) {
+/** Finds the digits without making a string, for nearly every single, and for doubles that were typed as short decimals. */
+function writeShortFloat(out: ByteWriter, size: number, bits: 32 | 64): boolean {
+  // A single times 10^12 is still exact.
+  for (let scale = 0; scale <= (bits === 32 ? 12 : 9); scale++) {
     const power = POWERS_OF_TEN[scale]!;
     const digits = Math.round(size * power);
-    if (digits >= limit) return false;
-    if ((bits === 32 ? Math.fround(digits / power) : digits / power) !== size) continue;
+    if (digits >= (bits === 32 ? 1e9 : 1e15)) return false;
+    const read = digits / power;
+    if ((bits === 32 ? Math.fround(read) : read) !== size) continue;
+    if (read !== size && (digits - size * power === 0.5 || isHalfway(read, size))) return false;
     const whole = Math.floor(digits / power);
     out.integer(whole);
     if (scale > 0) {
@@ -48,6 +52,11 @@ function writeShortFloat(out: ByteWriter, size: number, bits: 32 | 64, limit: nu
 
 // The canonical form never uses digits that lie exactly halfway to the next float, though they might read back right.
 
+function isHalfway(read: number, single: number): boolean {
+  const beyond = 2 * read - single;
+  return read !== single && Math.fround(beyond) === beyond;
+}
+
 function shortestSingle(size: number): string {
   for (let decimals = 0; ; decimals++) {
     // Of two that are equally near, toExponential takes the larger, and the canonical form the even one.
@@ -55,8 +64,7 @@ function shortestSingle(size: number): string {
     const isTie = /[02468]\.?5e/.test(longer) && Number(longer) === size;
     const text = isTie ? longer.replace(/\.?5e/, 'e') : size.toExponential(decimals);
     const read = Number(text);
-    const beyond = 2 * read - size;
-    if (Math.fround(read) === size && (read === size || Math.fround(beyond) !== beyond)) return text;
+    if (Math.fround(read) === size && !isHalfway(read, size)) return text;
   }
 }
 
@@ -67,8 +75,8 @@ function shortestDouble(size: number): string {
     const [digits, power] = text.replace('.', '').split('e') as [string, string];
     const read = BigInt(digits.padEnd(Number(power) + 1, '0'));
     const beyond = 2n * read - BigInt(size);
-    const isHalfway = read !== BigInt(size) && Number(beyond) < Infinity && BigInt(Number(beyond)) === beyond;
-    if (!isHalfway && Number(text) === size) return text;
+    const isMidway = read !== BigInt(size) && Number(beyond) < Infinity && BigInt(Number(beyond)) === beyond;
+    if (!isMidway && Number(text) === size) return text;
     text = size.toExponential(digits.length);
   }
 }

@@ -4,6 +4,10 @@ import { parseArray } from '../../src/formats/array-literal.ts';
 import { ByteWriter, Literal } from '../../src/formats/byte-writer.ts';
 import { canonicalFloat } from '../../src/formats/canonical-float.ts';
 import { writeJavaText } from '../../src/formats/debezium/java.ts';
+import { debeziumOptions } from '../../src/formats/debezium/options.ts';
+import { Moment } from '../../src/formats/debezium/types/calendar.ts';
+import { render } from '../../src/formats/debezium/types/codec.ts';
+import { postgresCodec } from '../../src/formats/debezium/types/postgres.ts';
 import { BASE64, BASE64_URL, writeHexAsBase64 } from '../../src/formats/json/write-base64.ts';
 import { readFloat } from '../../src/formats/read-number.ts';
 import { changeOf, encode, INTEGER, tableOf, TEXT, TRANSACTION } from './messages.ts';
@@ -82,3 +86,23 @@ test.each(['', 'a', '{', '{a', '{"a}', '{"a\\"}', '{"a"b}', '{a}}', '{{a}', '[0:
   'the array %j is refused',
   (literal) => expect(() => parseArray(literal, ',', String)).toThrow('malformed'),
 );
+
+test('every day of the 400 years in which the calendar repeats has the date that Date gives it', () => {
+  const moment = new Moment();
+  const wrong = Array.from({ length: 146_097 }, (_, at) => at - 800_000).filter((days) => {
+    const date = new Date(days * 86_400_000);
+    moment.days = days;
+    const isRight = moment.year === date.getUTCFullYear() && moment.month === date.getUTCMonth() + 1;
+    return !isRight || moment.day !== date.getUTCDate() || moment.days !== days;
+  });
+  expect(wrong).toEqual([]);
+});
+
+test.each([
+  ['[]', '[]'],
+  ['[1]', '[1.0]'],
+  ['[-0.25,3,1e-05]', '[-0.25,3.0,1.0E-5]'],
+])("the vector %s is written as Java's floats", (cell, json) => {
+  const modes = { ...debeziumOptions.parse({}), copied: false, numeric: false, guard: (write) => write };
+  expect(render(postgresCodec(TEXT, 'vector', modes).write, cell)).toBe(json);
+});

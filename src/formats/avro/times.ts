@@ -19,14 +19,14 @@ function readDate(bytes: Buffer, start: number, end: number): boolean {
   return year > 0 && day > 0 && day <= (DAYS_IN_MONTH[month] ?? 0) + Number(hasLeapDay);
 }
 
-let printedDays = 0;
-let printedDate = '1970-01-01';
-
 function printDate(input: AvroInput, out: ByteWriter, days: number): void {
   if (days < DAYS.first || days > DAYS.last) input.fail('a date');
-  if (days !== printedDays)
-    printedDate = new Date((printedDays = days) * SECONDS_A_DAY * 1000).toISOString().slice(0, 10);
-  out.ascii(printedDate);
+  moment.days = days;
+  out.digits(moment.year, 4);
+  out.byte(MINUS);
+  out.digits(moment.month, 2);
+  out.byte(MINUS);
+  out.digits(moment.day, 2);
 }
 
 function printTime(out: ByteWriter, micros: number): void {

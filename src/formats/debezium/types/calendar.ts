@@ -4,6 +4,14 @@ export const SECONDS_A_DAY = 86_400;
 const DAYS_IN_400_YEARS = 146_097;
 const DAYS_TO_1970 = 719_468;
 
+function daysBeforeYear(year: number): number {
+  return year * 365 + (year >> 2) - Math.floor(year / 100) + Math.floor(year / 400);
+}
+
+function daysBeforeMonth(sinceMarch: number): number {
+  return ((153 * sinceMarch + 2) / 5) | 0;
+}
+
 /** A cell's date and time of day, in numbers. One object is filled again for each cell. */
 export class Moment {
   /** Astronomical: 1 BC is year zero. */
@@ -40,20 +48,20 @@ export class Moment {
   /** Since 1970, in the Gregorian calendar. Years are counted from March, which puts the leap day last. */
   get days(): number {
     const year = this.month > 2 ? this.year : this.year - 1;
-    const leapDays = Math.floor(year / 4) - Math.floor(year / 100) + Math.floor(year / 400);
-    const dayOfYear = Math.floor((153 * ((this.month + 9) % 12) + 2) / 5) + this.day - 1;
-    return year * 365 + leapDays + dayOfYear - DAYS_TO_1970;
+    return daysBeforeYear(year) + daysBeforeMonth((this.month + 9) % 12) + this.day - 1 - DAYS_TO_1970;
   }
 
   set days(days: number) {
-    // `Date` spans too few years, but the calendar repeats every 400.
-    const cycles = Math.floor(days / DAYS_IN_400_YEARS);
-    const date = new Date((days - cycles * DAYS_IN_400_YEARS) * SECONDS_A_DAY * 1000);
-    [this.year, this.month, this.day] = [
-      date.getUTCFullYear() + 400 * cycles,
-      date.getUTCMonth() + 1,
-      date.getUTCDate(),
-    ];
+    const cycles = Math.floor((days + DAYS_TO_1970) / DAYS_IN_400_YEARS);
+    const ofCycle = (days + DAYS_TO_1970 - cycles * DAYS_IN_400_YEARS) | 0;
+    // A guess from the mean length of a year is right, or one too few.
+    let year = ((400 * ofCycle) / DAYS_IN_400_YEARS) | 0;
+    if (daysBeforeYear(year + 1) <= ofCycle) year++;
+    const dayOfYear = ofCycle - daysBeforeYear(year);
+    const sinceMarch = ((5 * dayOfYear + 2) / 153) | 0;
+    this.year = 400 * cycles + year + (sinceMarch > 9 ? 1 : 0);
+    this.month = ((sinceMarch + 2) % 12) + 1;
+    this.day = dayOfYear - daysBeforeMonth(sinceMarch) + 1;
   }
 
   #begin(source: Buffer, start: number, end: number): void {

@@ -1,6 +1,6 @@
 import type { ColumnType } from '../../../change/table.ts';
 import { arrayParser } from '../../array-literal.ts';
-import { OPEN_BRACE } from '../../ascii.ts';
+import { CLOSE_BRACKET, COMMA, OPEN_BRACE } from '../../ascii.ts';
 import { logical, optional, type Schema } from '../../connect/schema.ts';
 import { arrayWriter } from '../../json/write-value.ts';
 import { floatWriter, inHashOrder, writeJavaString, writeJavaText } from '../java.ts';
@@ -91,11 +91,20 @@ function hstoreCodec({ hstore }: Modes): Codec {
 }
 
 function vectorCodec(bits: 32 | 64): Codec {
-  const writeList = arrayWriter(',', floatWriter(bits), false);
+  const writeFloat = floatWriter(bits);
   const schema = logical('array', bits === 64 ? 'data.DoubleVector' : 'data.FloatVector');
   return {
     schema: { ...schema, items: { type: bits === 64 ? 'double' : 'float' } },
     zero: '[]',
-    write: textWriter((text) => render(writeList, `{${text.slice(1, -1)}}`)),
+    write(out, source, start, end) {
+      // The brackets and commas are already JSON's.
+      for (let from = start, at = start + 1; at < end; at++) {
+        if (source[at] !== COMMA && at < end - 1) continue;
+        out.byte(source[from]!);
+        if (at > from + 1) writeFloat(out, source, from + 1, at);
+        from = at;
+      }
+      out.byte(CLOSE_BRACKET);
+    },
   };
 }
