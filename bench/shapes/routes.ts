@@ -7,7 +7,7 @@ import { startRedis } from '../../test/servers/redis.ts';
 import { startRegistry } from '../../test/servers/registry.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import { uniqueName } from '../../test/support/unique-name.ts';
-import { payloadOf } from '../postgres-kafka/rig.ts';
+import { payloadOf } from '../shared/orders-topic.ts';
 import { benchSearch } from '../search/server.ts';
 import type { Bench } from '../shared/bench.ts';
 import { benchKafka, PARTITIONS } from '../shared/kafka.ts';
