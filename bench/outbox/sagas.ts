@@ -72,6 +72,8 @@ export async function sagas(rig: Rig, batch: number) {
         `insert into tailrace.saga_steps select left(md5(i::text), 22), 'done', '{"receipt":1}' from generate_series(1, ${stored}) i order by 1`,
       ),
     ]);
+    // The pools have closed their idle connections meanwhile.
+    await round();
     await rounds(`${title}, with ${stored.toLocaleString('en')} finished ones stored`);
   }
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { hold } from '../../src/outbox/consume/dead-letters.ts';
+import { hold } from '../../src/outbox/consume/hold.ts';
 import { outbox } from '../../src/outbox/index.ts';
 import { keyHashOf } from '../../src/outbox/message.ts';
 import { Store } from '../../src/outbox/sql/store.ts';

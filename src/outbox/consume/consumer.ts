@@ -46,7 +46,7 @@ export interface Context<Tx> {
 
 export type Handler<Data, Tx, Result = unknown> = (data: Data, context: Context<Tx>) => Result | Promise<Result>;
 
-export function count(name: string, value: number): number {
+export function checkCount(name: string, value: number): number {
   if (Number.isInteger(value) && value >= 1) return value;
   throw new TailraceError('config', `"${name}" must be a whole number from 1 up, not ${value}.`);
 }
@@ -63,9 +63,9 @@ export class Consumer<Tx> {
     this.subscription = {
       ...base,
       consumer: checkName('consumer name', name),
-      concurrency: count('concurrency', options.concurrency ?? 8),
-      batch: count('batch', options.batch ?? 1),
-      attempts: count('attempts', options.attempts ?? 10),
+      concurrency: checkCount('concurrency', options.concurrency ?? 8),
+      batch: checkCount('batch', options.batch ?? 1),
+      attempts: checkCount('attempts', options.attempts ?? 10),
       backoffMs: milliseconds(options.backoff ?? '1s'),
       holdsKey: options.onPoison !== 'skip',
       inboxRetentionMs: options.inboxRetention === undefined ? undefined : milliseconds(options.inboxRetention),

@@ -7,7 +7,7 @@ import type { Verdict } from '../sql/admission.ts';
 import { sql, type Run } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 import { inTraceOf } from '../tracing.ts';
-import { hold } from './dead-letters.ts';
+import { hold } from './hold.ts';
 import { inboxIdOf, pruneInbox, record } from './inbox.ts';
 import { KeyQueue } from './key-queue.ts';
 import { limit, type Limiter } from './limit.ts';

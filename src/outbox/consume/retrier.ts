@@ -4,7 +4,7 @@ import { backoffAfter } from '../duration.ts';
 import { storable, type Message } from '../message.ts';
 import { raw, sql, type Run, type Statement } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
-import { MAX_ERROR_LENGTH, messageColumns, messageOfRow, type Hold } from './dead-letters.ts';
+import { MAX_ERROR_LENGTH, messageColumns, messageOfRow, type Hold } from './hold.ts';
 import { limit } from './limit.ts';
 
 /** How long others keep off a letter between the count of its attempt and the attempt itself. */

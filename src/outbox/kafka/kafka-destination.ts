@@ -1,7 +1,7 @@
 import { explain, hasCode, TailraceError } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
 import { repeat } from '../background.ts';
-import { hold } from '../consume/dead-letters.ts';
+import { hold } from '../consume/hold.ts';
 import { Retrier } from '../consume/retrier.ts';
 import { keyHashOf, type Message } from '../message.ts';
 import type { Destination } from '../relay/destination.ts';

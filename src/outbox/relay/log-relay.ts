@@ -94,6 +94,7 @@ async function follow(plan: Plan, { source, reader, signal, stopReading, goal }:
 
   let settled: Positions | undefined;
   let savedAt = -Infinity;
+  /** Whether the next save is worth more than an idle one. */
   let isWanted = false;
   const save = async (): Promise<void> => {
     if (!settled) return;

@@ -2,7 +2,7 @@ import { hasCode } from '../../change/error.ts';
 import type { Logger } from '../../change/logger.ts';
 import type { Source } from '../../change/source.ts';
 import { pause, persist, repeat, together, type Persistence } from '../background.ts';
-import { count } from '../consume/consumer.ts';
+import { checkCount } from '../consume/consumer.ts';
 import type { Subscription } from '../consume/dispatcher.ts';
 import { milliseconds } from '../duration.ts';
 import type { KafkaOptions } from '../kafka/options.ts';
@@ -56,7 +56,7 @@ export class Relay {
       'brokers' in to
         ? new (await import('../kafka/kafka-destination.ts')).KafkaDestination(table, to, log)
         : handlerDestination(table, to, { log, early });
-    const batchSize = count('batchSize', settings.batchSize ?? destination.batchSize);
+    const batchSize = checkCount('batchSize', settings.batchSize ?? destination.batchSize);
     const pace = new Pace(interval === undefined ? undefined : milliseconds(interval));
     const source = settings.relay === 'log' ? await openLogSource(settings.url, table.mapping, log) : undefined;
     return new Relay(

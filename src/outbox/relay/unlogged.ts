@@ -52,18 +52,20 @@ export async function sendUnlogged(
   return latest !== first;
 }
 
-async function requireOneToAKey({ name, mapping }: OutboxTable, pages: AsyncIterable<Entry[]>): Promise<void> {
+async function requireOneToAKey(table: OutboxTable, pages: AsyncIterable<Entry[]>): Promise<void> {
   const keys = new Set<string>();
   for await (const page of pages) {
     for (const entry of page) {
-      if (keys.size < keys.add(keyHashOf(entry)).size) continue;
-      throw new TailraceError(
-        'config',
-        `${name} holds events that the log lacks, several to a key, and no column tells their order.`,
-        {
-          remedy: `Delete those that were delivered before, or set "order_by" to a column that gives the order. "order_by: ${mapping.ref.name}" sends them in the order of that key.`,
-        },
-      );
+      const key = keyHashOf(entry);
+      if (keys.has(key)) throw unknownOrder(table);
+      keys.add(key);
     }
   }
+}
+
+function unknownOrder({ name, mapping }: OutboxTable): TailraceError {
+  const message = `${name} holds events that the log lacks, several to a key, and no column tells their order.`;
+  return new TailraceError('config', message, {
+    remedy: `Delete those that were delivered before, or set "order_by" to a column that gives the order. "order_by: ${mapping.ref.name}" sends them in the order of that key.`,
+  });
 }

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { verdictsOf, type Admission, type Verdict } from './admission.ts';
-import type { CatalogColumn, Dialect } from './dialect.ts';
+import type { Along, CatalogColumn, Dialect } from './dialect.ts';
 import { postgresMigrations } from './postgres-schema.ts';
 import { frequent, join, raw, sql, type Run, type Statement, type Value } from './statement.ts';
 
@@ -40,6 +40,11 @@ function among(column: CatalogColumn, values: readonly string[]): Statement {
 }
 
 const unlessTaken = (insert: Statement): Statement => sql`${insert} ON CONFLICT DO NOTHING RETURNING '' AS inserted`;
+
+function following(along: Along, select: Statement): Statement {
+  if ('update' in along) return sql`WITH along AS (${along.update}) ${select}`;
+  return sql`WITH along AS (${unlessTaken(along.insert)}) ${select} FROM along`;
+}
 
 function head(table: Statement, assignment: Statement | undefined): Statement {
   return assignment ? sql`UPDATE ${table} SET ${assignment}` : sql`DELETE FROM ${table}`;
@@ -138,13 +143,7 @@ export const postgres: Dialect = {
     const call = one
       ? sql`SELECT ${schema}.write_one(${one.id}, ${one.aggregate}, ${one.key}, ${one.type}, ${one.text}, ${one.headers}) AS done`
       : sql`SELECT ${schema}.write_all(${JSON.stringify(events)}::json) AS done`;
-    const statement = frequent(
-      !along
-        ? call
-        : 'update' in along
-          ? sql`WITH along AS (${along.update}) ${call}`
-          : sql`WITH along AS (${unlessTaken(along.insert)}) ${call} FROM along`,
-    );
+    const statement = frequent(along ? following(along, call) : call);
     const [row] = await run(statement);
     if (!row) return 'taken';
     // The server tells whether a transaction is open, in two tries at most. A driver's word can be out of date.
