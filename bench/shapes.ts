@@ -11,6 +11,8 @@ import { median } from './shared/statistics.ts';
 import { cpuSeconds } from './shared/usage.ts';
 
 const POLL_MS = 10;
+/** A reader that is less far behind than this reads as for live changes, and not as for a backlog. */
+const AGE_MS = 200;
 const STALL_MS = 60_000;
 const UNITS = ['thousand rows/s', 'MB/s', 'µs of CPU/row'];
 /** These servers take several times as long over a row, so they get this share of the rows. */
@@ -66,7 +68,7 @@ async function drain(route: Route, backlog: Backlog) {
   const { db, running } = route;
   process.kill(running.pid, 'SIGSTOP');
   await db.run(inserts(backlog.shape, backlog.each));
-  await route.prepare?.(backlog);
+  await Promise.all([route.prepare?.(backlog), sleep(AGE_MS)]);
   const [cpuBefore, start] = [cpuSeconds(running.pid), performance.now()];
   process.kill(running.pid, 'SIGCONT');
   while (!(await route.holds(backlog))) {
