@@ -3,6 +3,7 @@ import { NULL, Row, UNSENT } from '../../change/row.ts';
 import type { Column, Table } from '../../change/table.ts';
 import type { ByteWriter } from '../byte-writer.ts';
 import { cellSlab } from '../cell-slab.ts';
+import { Label } from './label.ts';
 import { plainReader, type ValueReader } from './read-value.ts';
 import type { JsonScanner } from './scanner.ts';
 
@@ -18,7 +19,7 @@ export interface ReadOptions {
 /** The inverse of `rowWriter`. Make one for each table layout, and keep it. */
 export function rowReader({ columns }: Pick<Table, 'columns'>, options: ReadOptions = {}): RowReader {
   const readers = columns.map(options.readerOf ?? (({ type }) => plainReader(type)));
-  const labels = columns.map(({ name }) => Buffer.from(`${JSON.stringify(name)}:`));
+  const labels = columns.map(({ name }) => new Label(name));
   const indexes = new Map(columns.map(({ name }, index) => [name, index]));
   const starts = new Int32Array(columns.length);
   const ends = new Int32Array(columns.length);
@@ -44,7 +45,7 @@ export function rowReader({ columns }: Pick<Table, 'columns'>, options: ReadOpti
     let expected = 0;
     for (let more = json.firstMember(); more; more = json.nextMember()) {
       // Members nearly always come in the table's order, and then no name is looked up.
-      const isNext = expected < labels.length && json.acceptBytes(labels[expected]!);
+      const isNext = expected < labels.length && json.acceptLabel(labels[expected]!);
       const column = isNext ? expected : indexes.get(json.name());
       if (column === undefined) json.skip();
       else {

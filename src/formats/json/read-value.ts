@@ -6,8 +6,7 @@ import { fromIso } from '../iso-date.ts';
 import { elementType } from '../plain-row.ts';
 import type { JsonScanner } from './scanner.ts';
 
-const { CLOSE_BRACE, LOWER_F, LOWER_T, MINUS, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, UPPER_T, UPPER_Z, isDigit } =
-  ascii;
+const { CLOSE_BRACE, LOWER_F, LOWER_T, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, UPPER_T, UPPER_Z, isDigit } = ascii;
 
 /** Passes a value that is not null, and writes the cell's canonical form. */
 export type ValueReader = (json: JsonScanner, out: ByteWriter) => void;
@@ -45,14 +44,7 @@ const readBoolean: ValueReader = (json, out) => {
   out.byte(json.acceptBytes(TRUE_BYTES) ? LOWER_T : json.acceptBytes(FALSE_BYTES) ? LOWER_F : json.fail('a boolean'));
 };
 
-const readInteger: ValueReader = (json, out) => {
-  const start = json.passWord();
-  const { bytes, at: end } = json;
-  for (let at = bytes[start] === MINUS && end > start + 1 ? start + 1 : start; at < end; at++) {
-    if (!isDigit(bytes[at])) json.fail('an integer');
-  }
-  out.copy(bytes, start, end);
-};
+const readInteger: ValueReader = (json, out) => json.copyInteger(out);
 
 const readFloat: ValueReader = (json, out) => {
   const text = json.scalar();

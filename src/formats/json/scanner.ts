@@ -2,8 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { TailraceError } from '../../change/error.ts';
 import * as ascii from '../ascii.ts';
 import type { ByteWriter } from '../byte-writer.ts';
+import type { Label } from './label.ts';
 
 const { BACKSLASH, CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, LOWER_N, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE } = ascii;
+const { MINUS, isDigit } = ascii;
 
 const NULL_BYTES = Buffer.from('null');
 /** The bytes of numbers, `true`, `false` and `null`. */
@@ -17,17 +19,18 @@ for (const letter of '"\\/bfnrt') ESCAPED[letter.charCodeAt(0)] = (JSON.parse(`"
 export class JsonScanner {
   readonly bytes: Buffer;
   at: number;
+  readonly #words: DataView;
 
   constructor(bytes: Buffer, at: number = 0) {
     this.bytes = bytes;
     this.at = at;
+    this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   /** The first byte of the next token. */
   peek(): number {
-    const { bytes } = this;
-    for (; this.at < bytes.length; this.at++) if (bytes[this.at]! > SPACE) return bytes[this.at]!;
-    return this.fail('more');
+    const byte = this.bytes[this.at]!;
+    return byte > SPACE ? byte : this.#passSpace();
   }
 
   /** Passes the next token if it is `byte`. */
@@ -50,6 +53,21 @@ export class JsonScanner {
     const { bytes, at } = this;
     for (let index = 0; index < expected.length; index++) if (bytes[at + index] !== expected[index]) return false;
     this.at = at + expected.length;
+    return true;
+  }
+
+  isLabelAt({ words, length }: Label, at: number): boolean {
+    const last = words.length - 1;
+    if (last < 0 || at < 0 || at + length > this.bytes.length) return false;
+    const view = this.#words;
+    for (let word = 0; word < last; word++) if (view.getInt32(at + 4 * word, true) !== words[word]) return false;
+    return view.getInt32(at + length - 4, true) === words[last];
+  }
+
+  /** Passes a label, if it comes next. */
+  acceptLabel(label: Label): boolean {
+    if (!this.isLabelAt(label, this.at)) return false;
+    this.at += label.length;
     return true;
   }
 
@@ -100,13 +118,28 @@ export class JsonScanner {
     this.expect(QUOTE);
     const { bytes, at: start } = this;
     out.reserve(bytes.length - start);
-    const target = out.bytes;
+    const { bytes: target, view } = out;
+    const words = this.#words;
+    const lastWord = bytes.length - 4;
     let to = out.length;
     let bits = 0;
     for (let at = start; at < bytes.length; at++) {
+      for (; at <= lastWord; at += 4, to += 4) {
+        const word = words.getInt32(at, true);
+        view.setInt32(to, word, true);
+        // A borrow shows the first quote or backslash.
+        const stops = (((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101)) & ~word & 0x80808080;
+        bits |= word;
+        if (stops === 0) continue;
+        const plain = 3 - (Math.clz32(stops & (~stops + 1)) >> 3);
+        at += plain;
+        to += plain;
+        break;
+      }
+      if (at === bytes.length) break;
       let byte = bytes[at]!;
       if (byte === QUOTE) {
-        if (bits > 127 && !isUtf8(target.subarray(out.length, to))) this.fail('UTF-8');
+        if ((bits & 0x80808080) !== 0 && !isUtf8(target.subarray(out.length, to))) this.fail('UTF-8');
         this.at = at + 1;
         out.length = to;
         return;
@@ -116,6 +149,19 @@ export class JsonScanner {
     }
     this.#passString();
     out.text(this.#unescape(start));
+  }
+
+  copyInteger(out: ByteWriter): void {
+    if (this.accept(MINUS)) out.byte(MINUS);
+    const { bytes, at: start } = this;
+    out.reserve(bytes.length - start);
+    const target = out.bytes;
+    let at = start;
+    let to = out.length;
+    while (at < bytes.length && isDigit(bytes[at])) target[to++] = bytes[at++]!;
+    this.at = at;
+    if (at === start || (at < bytes.length && IN_WORD[bytes[at]!])) this.fail('an integer');
+    out.length = to;
   }
 
   /** Passes a number, `true`, `false` or `null`, and returns where it began. */
@@ -159,6 +205,12 @@ export class JsonScanner {
   /** The message holds none of the input, which may be private. */
   fail(expected: string): never {
     throw new TailraceError('undecodable', `Expected ${expected} at byte ${this.at} of the JSON.`);
+  }
+
+  #passSpace(): number {
+    const { bytes } = this;
+    for (; this.at < bytes.length; this.at++) if (bytes[this.at]! > SPACE) return bytes[this.at]!;
+    return this.fail('more');
   }
 
   /** Moves past the closing quote, and says whether there was an escape. */

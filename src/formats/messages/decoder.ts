@@ -2,6 +2,7 @@ import type { Operation } from '../../change/change.ts';
 import { NULL, UNSENT, type Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import { CLOSE_BRACE, isDigit, QUOTE, ZERO } from '../ascii.ts';
+import { Label } from '../json/label.ts';
 import { rowReader, type ReadOptions } from '../json/read-row.ts';
 import { JsonScanner } from '../json/scanner.ts';
 import { OPS } from './message.ts';
@@ -28,7 +29,7 @@ const OPERATIONS = new Map<string, Operation>(Object.entries(OPS).map(([op, lett
 
 const LETTERS = Array.from({ length: 128 }, (_, byte) => OPERATIONS.get(String.fromCharCode(byte)));
 
-const label = (name: string): Buffer => Buffer.from(`"${name}":`);
+const label = (name: string): Label => new Label(name);
 const [BEFORE, AFTER, SOURCE, OP, MILLIS, MICROS] = [
   label('before'),
   label('after'),
@@ -54,13 +55,13 @@ export function createDecoder(table: Table, options?: ReadOptions): Decoder {
       let op: Operation | undefined;
       let time = 0;
       for (let more = json.firstMember(); more && json.peek(); more = json.nextMember()) {
-        if (json.acceptBytes(BEFORE)) before = json.acceptNull() ? undefined : readRow(json, UNSENT);
-        else if (json.acceptBytes(AFTER)) after = json.acceptNull() ? undefined : readRow(json, missing);
-        else if (json.acceptBytes(SOURCE)) {
+        if (json.acceptLabel(BEFORE)) before = json.acceptNull() ? undefined : readRow(json, UNSENT);
+        else if (json.acceptLabel(AFTER)) after = json.acceptNull() ? undefined : readRow(json, missing);
+        else if (json.acceptLabel(SOURCE)) {
           const rest = before || after ? readRest(json) : undefined;
           if (rest && (rest.op === 'delete' ? before : after)) return { op: rest.op, before, after, time: rest.time };
           time = readTime(json);
-        } else if (json.acceptBytes(OP)) op = OPERATIONS.get(json.string());
+        } else if (json.acceptLabel(OP)) op = OPERATIONS.get(json.string());
         else json.skipMember();
       }
       if (!op) return json.fail('an envelope with a known "op"');
@@ -70,16 +71,26 @@ export function createDecoder(table: Table, options?: ReadOptions): Decoder {
   };
 }
 
+/** Where the last message had them, which is nearly always where the next one has. */
+let timeFromStart = 0;
+let opFromEnd = 0;
+
 /**
  * Most of a message is what follows its rows, so the two values wanted from there are searched for, not walked to. Their
  * labels cannot lie inside a string, where a quote would be escaped. Returns nothing unless the order is the usual one.
  */
-function readRest({ bytes, at: from }: JsonScanner): Pick<Envelope, 'op' | 'time'> | undefined {
-  const timeAt = bytes.indexOf(MICROS, from);
-  const opAt = bytes.lastIndexOf(OP) + OP.length;
-  const op = LETTERS[bytes[opAt + 1]!];
-  if (timeAt < 0 || opAt < timeAt || bytes[opAt + 2] !== QUOTE || bytes[bytes.length - 1] !== CLOSE_BRACE)
+function readRest(json: JsonScanner): Pick<Envelope, 'op' | 'time'> | undefined {
+  const { bytes, at: from } = json;
+  if (!json.isLabelAt(MICROS, from + timeFromStart)) timeFromStart = bytes.indexOf(MICROS.bytes, from) - from;
+  if (timeFromStart < 0) {
+    timeFromStart = 0;
     return undefined;
+  }
+  if (!json.isLabelAt(OP, bytes.length - opFromEnd)) opFromEnd = bytes.length - bytes.lastIndexOf(OP.bytes);
+  const timeAt = from + timeFromStart;
+  const opAt = bytes.length - opFromEnd + OP.length;
+  const op = LETTERS[bytes[opAt + 1]!];
+  if (opAt < timeAt || bytes[opAt + 2] !== QUOTE || bytes[bytes.length - 1] !== CLOSE_BRACE) return undefined;
   let time = 0;
   for (let at = timeAt + MICROS.length; isDigit(bytes[at]); at++) time = 10 * time + (bytes[at]! - ZERO);
   return op && { op, time };
@@ -88,9 +99,9 @@ function readRest({ bytes, at: from }: JsonScanner): Pick<Envelope, 'op' | 'time
 function readTime(json: JsonScanner): number {
   let time = 0;
   for (let more = json.firstMember(); more; more = json.nextMember()) {
-    if (json.acceptBytes(MICROS)) time = Number(json.scalar()) || 0;
+    if (json.acceptLabel(MICROS)) time = Number(json.scalar()) || 0;
     // Debezium had only this before 2.6.
-    else if (json.acceptBytes(MILLIS)) time = 1000 * Number(json.scalar()) || 0;
+    else if (json.acceptLabel(MILLIS)) time = 1000 * Number(json.scalar()) || 0;
     else json.skipMember();
   }
   return time;
