@@ -10,11 +10,11 @@ import { ensureBookkeeping, FENCED, openSession } from './bookkeeping.ts';
 import { tamperedWith } from './catalog.ts';
 import { exchange, type Statement } from './exchange.ts';
 import { impossibleDates } from './mysql-values.ts';
+import type { Settings } from './options.ts';
 import { takeLanes } from './ownership.ts';
 import { prepareTable } from './prepare.ts';
 import { readBack } from './read-back.ts';
 import { commitRejection, isRowFault, park, rejection } from './rejection.ts';
-import type { Settings } from './settings.ts';
 import { saveRecords } from './store.ts';
 import type { TableWriter } from './table-writer.ts';
 

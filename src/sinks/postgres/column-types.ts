@@ -6,6 +6,9 @@ const TYPE_NAME = /^[\w ."]+(\(\d+(,-?\d+)?\))?[a-z ]*(\[\])?$/;
 /** Their values name objects of the source, which the replica need not have. */
 const OBJECT_NAMES = /^(reg[a-z]+|aclitem)(\[\])?$/;
 
+/** By session. One that is built in cannot go away, so is asked for once. */
+const foundTypes = new WeakMap<pg.Client, Set<string>>();
+
 /** The type of each column in the replica: the source's own where the replica has it, else one that holds every value. */
 export async function replicaTypes(client: pg.Client, table: Table): Promise<string[]> {
   const isPortable = ({ nativeType, builtIn }: Column, at: number): boolean =>
@@ -14,18 +17,28 @@ export async function replicaTypes(client: pg.Client, table: Table): Promise<str
     !OBJECT_NAMES.test(nativeType) &&
     // An extension's operators are not on our search path, so its index would go unused.
     (builtIn || !table.key.includes(at));
-  // An enum or a composite of the same name would not follow the source's when that changes.
+  const earlier = foundTypes.get(client) ?? new Set();
+  const isKnown = ({ nativeType, builtIn }: Column): boolean => builtIn && earlier.has(nativeType);
+  const asked = table.columns.filter((column, at) => isPortable(column, at) && !isKnown(column));
+  const found = asked.length > 0 ? await usableTypes(client, asked) : [];
+  foundTypes.set(client, new Set([...earlier, ...found]));
+  return table.columns.map((column, at) =>
+    isPortable(column, at) && (isKnown(column) || found.includes(column.nativeType))
+      ? column.nativeType
+      : typeOfKind(column.type),
+  );
+}
+
+/** An enum or a composite of the same name would not follow the source's when that changes. */
+async function usableTypes(client: pg.Client, columns: readonly Column[]): Promise<string[]> {
   const { rows } = await client.query<{ name: string }>(
     `SELECT name FROM unnest($1::text[]) name
      JOIN pg_type type ON type.oid = to_regtype(name)
      JOIN pg_type item ON item.oid = CASE WHEN type.typcategory = 'A' THEN type.typelem ELSE type.oid END
      WHERE item.typtype = 'b' OR item.typnamespace = 'pg_catalog'::regnamespace`,
-    [table.columns.filter(isPortable).map(({ nativeType }) => nativeType)],
+    [columns.map(({ nativeType }) => nativeType)],
   );
-  const known = new Set(rows.map(({ name }) => name));
-  return table.columns.map((column, at) =>
-    isPortable(column, at) && known.has(column.nativeType) ? column.nativeType : typeOfKind(column.type),
-  );
+  return rows.map(({ name }) => name);
 }
 
 function typeOfKind(type: ColumnType): string {

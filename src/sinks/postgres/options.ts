@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { FlowContext } from '../../change/context.ts';
 
 export const options = z.strictObject({
   type: z.literal('postgres'),
@@ -18,3 +19,8 @@ export const options = z.strictObject({
 });
 
 export type Options = z.infer<typeof options>;
+
+export interface Settings extends Options, FlowContext {
+  /** Tells this sink's rows in Tailrace's own tables from those of other sinks. */
+  readonly flow: string;
+}

@@ -1,12 +1,13 @@
+import { randomBytes } from 'node:crypto';
 import type pg from 'pg';
 import type { Target } from '../../change/sink.ts';
-import type { Table } from '../../change/table.ts';
+import { keyNames, type Table } from '../../change/table.ts';
 import { identifier, qualified } from '../../clients/postgres.ts';
 import { inspect, register, registrationOf } from './catalog.ts';
 import { replicaTypes } from './column-types.ts';
 import { Migration } from './migration.ts';
 import { checkTarget } from './refusals.ts';
-import type { Settings } from './settings.ts';
+import type { Settings } from './options.ts';
 import { TableWriter } from './table-writer.ts';
 
 /** Creates or alters the table that mirrors `table`, inside the caller's transaction. */
@@ -24,13 +25,13 @@ export async function prepareTable(
   const registered = await registrationOf(client, name);
   await checkTarget(client, settings, table, existing, registered);
   const types = await replicaTypes(client, table);
-  if (!existing) await createTable(client, schema, name, table, types);
+  const newKey = existing ? null : await createTable(client, schema, name, table, types);
 
   const known = registered?.oid === existing?.oid ? registered : undefined;
   const origin = {
     layout: known?.layout,
     idsHold: previous !== undefined,
-    keyConstraint: known?.keyConstraint ?? null,
+    keyConstraint: known?.keyConstraint ?? newKey,
   };
   const migration = new Migration(
     client,
@@ -53,15 +54,21 @@ export async function prepareTable(
   return { target, writer: new TableWriter(name, table, columns), isNew: !existing };
 }
 
+/** Returns the name of its key's constraint. */
 async function createTable(
   client: pg.Client,
   schema: string,
   name: string,
   table: Table,
   types: readonly string[],
-): Promise<void> {
+): Promise<string | null> {
   const { rowCount } = await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [schema]);
   if (!rowCount) await client.query(`CREATE SCHEMA ${identifier(schema)}`);
   const columns = table.columns.map((column, at) => `${identifier(column.name)} ${types[at]}`);
-  await client.query(`CREATE TABLE ${name} (${columns.join(', ')})`);
+  const constraint = table.key.length > 0 ? `tailrace_key_${randomBytes(6).toString('hex')}` : null;
+  const key = constraint
+    ? [`CONSTRAINT ${constraint} PRIMARY KEY (${keyNames(table).map(identifier).join(', ')})`]
+    : [];
+  await client.query(`CREATE TABLE ${name} (${[...columns, ...key].join(', ')})`);
+  return constraint;
 }

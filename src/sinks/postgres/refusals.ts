@@ -3,7 +3,7 @@ import { TailraceError } from '../../change/error.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { identifier, literal, qualified } from '../../clients/postgres.ts';
 import type { Registration, TargetTable } from './catalog.ts';
-import type { Settings } from './settings.ts';
+import type { Settings } from './options.ts';
 
 const MAX_NAME_BYTES = 63;
 

@@ -16,8 +16,8 @@ const COPY_FROM_ROWS = 50;
 export class TableWriter {
   /** The replica's table, quoted. */
   readonly name: string;
-  readonly table: Table;
-  readonly mapping: ValueMapping | undefined;
+  readonly #table: Table;
+  readonly #mapping: ValueMapping | undefined;
   readonly #all: number[];
   readonly #names: string[];
   readonly #casts: string[];
@@ -25,8 +25,8 @@ export class TableWriter {
 
   constructor(name: string, table: Table, columns: readonly TargetColumn[]) {
     this.name = name;
-    this.table = table;
-    this.mapping = valueMapping(table);
+    this.#table = table;
+    this.#mapping = valueMapping(table);
     this.#all = [...table.columns.keys()];
     this.#names = table.columns.map((column) => identifier(column.name));
     this.#casts = table.columns.map((column) => columns.find((each) => each.name === column.name)!.cast);
@@ -39,8 +39,8 @@ export class TableWriter {
    */
   statements(changes: readonly Change[], expectNew: boolean, out: ByteWriter): Statement[] {
     const storable = this.#storable(changes);
-    if (this.table.key.length === 0) return this.#keyless(storable, out);
-    return netEffects(this.table, storable, this.#hasOwnColumns).flatMap((effect) =>
+    if (this.#table.key.length === 0) return this.#keyless(storable, out);
+    return netEffects(this.#table, storable, this.#hasOwnColumns).flatMap((effect) =>
       this.#keyed(effect, expectNew, out),
     );
   }
@@ -53,7 +53,7 @@ export class TableWriter {
   }
 
   #storable(changes: readonly Change[]): readonly Change[] {
-    const store = this.mapping?.store;
+    const store = this.#mapping?.store;
     if (!store) return changes;
     return changes.map((change) => {
       const before = change.before && store(change.before);
@@ -63,7 +63,7 @@ export class TableWriter {
   }
 
   #keyed({ deletes, moves, patches, upserts, inserts }: NetEffect, expectNew: boolean, out: ByteWriter): Statement[] {
-    const { key } = this.table;
+    const { key } = this.#table;
     const statements: Statement[] = [];
     if (deletes.length > 0) {
       const sql = `DELETE FROM ${this.name} t USING ${this.#unnest(key)} WHERE ${this.#matches('u')}`;
@@ -82,7 +82,7 @@ export class TableWriter {
   }
 
   #move(moves: NetEffect['moves']): Statement[] {
-    const { key } = this.table;
+    const { key } = this.#table;
     const [from, to] = [moves.map((move) => move.from), moves.map((move) => move.to)];
     const values = [...arrays(to, key), ...arrays(from, key)];
     const keys = `unnest(${values.map((_, at) => `$${at + 1}::text[]`).join(', ')})
@@ -102,7 +102,7 @@ export class TableWriter {
     return {
       sql: `INSERT INTO ${this.name} (${names.join(', ')})
             SELECT ${this.#all.map((at) => this.#value('u', at)).join(', ')} FROM ${this.#unnest(this.#all)}
-            ON CONFLICT (${this.table.key.map((at) => names[at]).join(', ')})
+            ON CONFLICT (${this.#table.key.map((at) => names[at]).join(', ')})
             DO UPDATE SET ${names.map((name) => `${name} = excluded.${name}`).join(', ')}`,
       values: arrays(rows, this.#all),
     };
@@ -147,7 +147,7 @@ export class TableWriter {
   }
 
   #matches(prefix: string): string {
-    return this.table.key.map((at) => `t.${this.#names[at]} = ${this.#value(prefix, at)}`).join(' AND ');
+    return this.#table.key.map((at) => `t.${this.#names[at]} = ${this.#value(prefix, at)}`).join(' AND ');
   }
 }
 
