@@ -2,7 +2,7 @@
 import { SETTINGS } from '../src/sinks/clickhouse/client.ts';
 import { clickHouseQuery, startClickHouse } from '../test/servers/clickhouse.ts';
 import { uniqueName } from '../test/support/unique-name.ts';
-import { markCeiling, walsenderRate } from './postgres-kafka/ceiling.ts';
+import { markCeiling, walsenderRate } from './shared/ceiling.ts';
 import { runToEnd } from './replica/run-to-end.ts';
 import type { Bench, Suite } from './shared/bench.ts';
 import { meterTurn } from './shared/cpu-split.ts';
