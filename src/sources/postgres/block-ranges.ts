@@ -60,7 +60,8 @@ export class BlockRange {
     const inLeaf = leaf.readable ? '' : `t.tableoid = ${leaf.oid} AND`;
     return {
       locks: source,
-      label: 't.ctid',
+      // Printing each row's place would cost the server a sixth more, and it is needed only to go on inside a block.
+      label: span === 1 ? 't.ctid' : `''`,
       fact: `pg_relation_filenode(${leaf.oid}), ' ', pg_relation_size(${leaf.oid}) / current_setting('block_size')::int`,
       from: () => `${source} t WHERE ${inLeaf} t.ctid >= '(${block},${item})' AND t.ctid < '(${block + span},0)'`,
     };
@@ -71,6 +72,8 @@ export class BlockRange {
     const { file = { storage, blocks }, ...place } = this.#place;
     // A rewrite has moved every row.
     if (file.storage !== storage) return { rows: [], ...this.#goTo(this.#index, undefined) };
+
+    if (cutAfter === '') return { rows: [], ...this.#goTo(this.#index, { ...place, span: 1, file }) };
 
     const [block, item] = cutAfter?.slice(1, -1).split(',').map(Number) ?? [place.block + place.span, -1];
     if (block! >= file.blocks) return { rows, ...this.#goTo(this.#index + 1, undefined) };
