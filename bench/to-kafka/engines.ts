@@ -27,8 +27,8 @@ export function tailrace(bench: Bench, { brokers }: BenchKafka, sink: object = {
   return {
     name: 'tailrace',
     runs: bench.runs,
-    // Each run is a new process, so it is always cold.
-    warmUps: 0,
+    // Each run is a new process, so it is always cold. This one warms the broker, as Debezium's do.
+    warmUps: bench.quick ? 0 : 1,
     mark: (job) => runTailraceOnce(bench, config(job)),
     start: async (job) => startTailrace(bench, config(job)),
   };
