@@ -2,7 +2,9 @@
 export const HEADER_SIZE = 5;
 
 export function messageEnd(bytes: Buffer, start: number): number {
-  return start + 1 + bytes.readInt32BE(start + 1);
+  return (
+    start + 1 + ((bytes[start + 1]! << 24) | (bytes[start + 2]! << 16) | (bytes[start + 3]! << 8) | bytes[start + 4]!)
+  );
 }
 
 export function frame(type: string, body: Buffer): Buffer {

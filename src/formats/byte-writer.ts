@@ -1,25 +1,26 @@
 const INITIAL_CAPACITY = 1024;
 const KEPT_CAPACITY = 4 << 20;
 /** Room past every reservation, so that a copy may write whole words. */
-const SLACK = 8;
+const SLACK = 16;
 /** Past this length one native copy is quicker than a loop. */
 const LOOP_LIMIT = 48;
 const ZERO = 0x30;
+const DIGIT_PAIRS = Uint16Array.from({ length: 100 }, (_, pair) => ((ZERO + pair / 10) << 8) | (ZERO + (pair % 10)));
 
 /** Bytes that are written again and again, such as a member's name, in the form that is quickest to copy. */
 export class Literal {
   readonly bytes: Buffer;
   readonly length: number;
-  /** Eight bytes to each. Empty if it is too long for a loop, or if one is a NaN, whose bits a copy may change. */
-  readonly words: Float64Array;
+  /** Eight bytes to each, in pairs. Empty if it is too long for a loop, or if one is a NaN, whose bits a copy may change. */
+  readonly words: readonly number[];
 
   constructor(content: string | Uint8Array) {
     this.bytes = Buffer.from(content);
     this.length = this.bytes.length;
-    const count = this.length > LOOP_LIMIT ? 0 : Math.ceil(this.length / 8);
+    const count = this.length > LOOP_LIMIT ? 0 : 2 * Math.ceil(this.length / 16);
     const padded = Buffer.concat([this.bytes], 8 * count);
-    const words = Float64Array.from({ length: count }, (_, word) => padded.readDoubleLE(8 * word));
-    this.words = words.some(Number.isNaN) ? new Float64Array() : words;
+    const words = Array.from({ length: count }, (_, word) => padded.readDoubleLE(8 * word));
+    this.words = words.some(Number.isNaN) ? words.slice(0, 0) : words;
   }
 }
 
@@ -64,7 +65,10 @@ export class ByteWriter {
     this.reserve(length);
     const { view, length: at } = this;
     if (8 * words.length < length) this.bytes.set(bytes, at);
-    for (let word = 0; word < words.length; word++) view.setFloat64(at + 8 * word, words[word]!, true);
+    for (let word = 0; word < words.length; word += 2) {
+      view.setFloat64(at + 8 * word, words[word]!, true);
+      view.setFloat64(at + 8 * word + 8, words[word + 1]!, true);
+    }
     this.length = at + length;
   }
 
@@ -124,13 +128,14 @@ export class ByteWriter {
   /** Writes a number below 2^31 as exactly `count` digits. */
   digits(value: number, count: number): void {
     this.reserve(count);
-    const { bytes, length: first } = this;
+    const { view, length: first } = this;
     let rest = value | 0;
-    for (let at = first + count - 1; at >= first; at--) {
-      const next = (rest / 10) | 0;
-      bytes[at] = ZERO + rest - next * 10;
+    for (let at = first + count - 2; at >= first; at -= 2) {
+      const next = (rest / 100) | 0;
+      view.setUint16(at, DIGIT_PAIRS[rest - next * 100]!);
       rest = next;
     }
+    if (count & 1) view.setUint8(first, ZERO + (rest % 10));
     this.length = first + count;
   }
 
