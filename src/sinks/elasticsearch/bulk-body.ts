@@ -17,9 +17,6 @@ export interface Destination {
 const ID = '"_id":';
 const INDEX = new Literal(`{"index":{${ID}`);
 const DELETE = new Literal(`{"delete":{${ID}`);
-const VERSION = new Literal(',"version":');
-// A document that someone else has edited once has the version of our next write, and is still to be overwritten.
-const ACTION_END = new Literal(',"version_type":"external_gte"}}\n');
 const NEWLINE = 0x0a;
 
 /** One bulk request in the making. It keeps no rows, as each would keep a whole buffer of the source's alive. */
@@ -27,6 +24,7 @@ export class Bulk {
   readonly out: ByteWriter;
   /** Of each item. */
   readonly destinations: Destination[] = [];
+  readonly #actionEnd: Literal;
   readonly #ends: number[] = [];
   /** By item, where the id is not the key. */
   readonly #keys = new Map<number, Key>();
@@ -35,11 +33,13 @@ export class Bulk {
   /** Why an item is only half written. */
   fault: unknown;
 
-  constructor(out: ByteWriter) {
+  /** The items share one version, and the server applies them in order. So the request may be sent twice. */
+  constructor(out: ByteWriter, version: string) {
     this.out = out;
+    this.#actionEnd = new Literal(`,"version":${version},"version_type":"external_gte"}}\n`);
   }
 
-  add(destination: Destination, row: Row, isDelete: boolean, version: string): void {
+  add(destination: Destination, row: Row, isDelete: boolean): void {
     const { out } = this;
     const { alias, documents } = destination;
     this.destinations.push(destination);
@@ -48,9 +48,7 @@ export class Bulk {
     const key = writeId(out, documents.table, row);
     if (key !== undefined) this.#keys.set(this.#ends.length, key);
     if (destination !== this.destinations[0]) out.ascii(`,"_index":"${alias}"`);
-    out.literal(VERSION);
-    out.ascii(version);
-    out.literal(ACTION_END);
+    out.literal(this.#actionEnd);
     if (!isDelete) {
       documents.write(out, row);
       out.byte(NEWLINE);
@@ -61,13 +59,6 @@ export class Bulk {
   keyAt(item: number): Key {
     const action = new JsonScanner(this.out.bytes, this.out.bytes.indexOf(ID, this.#ends[item - 1]) + ID.length);
     return this.#keys.get(item) ?? action.string();
-  }
-
-  /** The items that a later one overwrites. Sent again, they conflict with it. */
-  superseded(): Set<number> {
-    const ids = this.destinations.map(({ alias }, item) => `${alias} ${this.keyAt(item)}`);
-    const last = new Map(ids.map((id, item) => [id, item]));
-    return new Set([...ids.keys()].filter((item) => last.get(ids[item]!) !== item));
   }
 
   largestItem(): number {

@@ -56,9 +56,8 @@ export class BulkWriter {
     const queue = this.#queues[hashKey(table, row) % this.#queues.length]!;
     const bulk = queue.open ?? this.#open(queue);
     const sizeBefore = bulk.out.length;
-    const version = this.#ownership.nextVersion();
     try {
-      for (const destination of destinations) bulk.add(destination, row, isDelete, version);
+      for (const destination of destinations) bulk.add(destination, row, isDelete);
     } catch (error) {
       bulk.fault = error;
       throw error;
@@ -68,7 +67,7 @@ export class BulkWriter {
   }
 
   #open(queue: Queue): Bulk {
-    const bulk = (queue.open = new Bulk(this.#spareBuffers.pop() ?? new ByteWriter()));
+    const bulk = (queue.open = new Bulk(this.#spareBuffers.pop() ?? new ByteWriter(), this.#ownership.nextVersion()));
     queue.sent = queue.sent.then(() => {
       if (queue.open === bulk) queue.open = undefined;
       return this.#send(bulk);
@@ -84,7 +83,7 @@ export class BulkWriter {
     const size = out.length;
     for (const [alias, isGuarded] of bulk.guarded) if (!isGuarded) out.text(guardItem(alias));
     const { alias } = destinations[0]!;
-    // If an item fails, as a guard always does, the request is sent again to learn which. Versions make that harmless.
+    // If an item fails, as a guard always does, the request is sent again to learn which.
     const isStored = out.length === size && (await storesAll(this.#cluster, alias, out.contents()));
     const failures = isStored ? [] : await sendBulk(this.#cluster, alias, out.contents());
     if (!failures) {
@@ -93,10 +92,7 @@ export class BulkWriter {
       const reason = `it is the largest in a request of ${out.length} bytes, which is too large`;
       throw rejection(bulk, bulk.largestItem(), reason, remedy);
     }
-    const superseded = failures.some(isConflict) ? bulk.superseded() : undefined;
-    for (const failure of failures) {
-      if (!(isConflict(failure) && superseded?.has(failure.at))) await this.#judge(bulk, failure);
-    }
+    for (const failure of failures) await this.#judge(bulk, failure);
     this.#pendingBytes -= size;
     out.clear();
     this.#spareBuffers.push(out);
@@ -110,15 +106,13 @@ export class BulkWriter {
     const isRefused = status === 400 && error.code === 'setup';
     if (!destination || (destination.outgoing && (isRefused || lostAlias(failure)))) return;
     // Our writes come in order, so the higher version is a newer owner's or a stranger's.
-    if (isConflict(failure)) await this.#ownership.forget(destination.uuid);
+    if (status === 409) await this.#ownership.forget(destination.uuid);
     if (!isRefused) throw error;
     const remedy =
       'Correct "mappings" or "embed_json" under "indexes", or exclude the column. If you made the index yourself, replace it with a corrected one.';
     throw rejection(bulk, at, describeFault(fault), remedy);
   }
 }
-
-const isConflict = ({ status }: ItemFailure): boolean => status === 409;
 
 function rejection(bulk: Bulk, at: number, reason: string, remedy: string): TailraceError {
   const { table } = bulk.destinations[at]!.documents;
