@@ -77,10 +77,10 @@ export class WarehouseClaim implements Claim {
 
   async save(records: Records): Promise<void> {
     if (this.#isBehind) await this.#saveLinger.sent();
-    const states = Array.from(this.#destinations.values(), ({ state }) => state);
+    const states = (): StateTable[] => Array.from(this.#destinations.values(), ({ state }) => state);
     // What was written while another process rebuilt a table may be in the old one, which shows only afterwards.
-    await this.#ownership.check(states.map(({ name }) => name));
-    await this.#check(states);
+    await this.#ownership.check(states().map(({ name }) => name));
+    await this.#check(states());
     await this.#store.put('record', records, this.#ownership.versions.next());
   }
 
