@@ -200,3 +200,17 @@ test('every MySQL value is stored, and reads back as it was', async () => {
     day: 'text',
   });
 });
+
+test('new tables are committed in hundreds, but never together with rows that have no checkpoint', async () => {
+  const { db, sink } = await replica();
+  const claim = await sink.claim(['log']);
+  cleanUp(() => claim.release());
+  const createHundred = async (prefix: string) => {
+    for (let at = 0; at < 100; at++) await claim.prepare({ ...items, name: prefix + at, key: [] }, undefined);
+    return (await db.sql(`select from pg_tables where schemaname = 'public'`)).length;
+  };
+  expect(await createHundred('a')).toBe(100);
+  await claim.write([change('insert', undefined, ['1', 'a', 'b'], { ...items, name: 'a0', key: [] })]);
+  expect(await createHundred('b')).toBe(100);
+  expect(await db.sql('select from a0')).toEqual([]);
+});
