@@ -35,17 +35,26 @@ export interface Outflow extends TopicPartition {
 const BATCH_BYTES = 900_000;
 /** A topic whose config is hidden from us may well have Kafka's default limit, which is just above this. */
 const USUAL_LIMIT = 1_000_000;
-const MAX_SPARES = 16;
+const MAX_SPARE_BYTES = 8 * 1024 * 1024;
 
 /** Shared by all partitions, so that memory follows the traffic and not the number of topics. */
 const spares: BatchWriter[] = [];
+let spareBytes = 0;
+
+function emptyBatch(): BatchWriter {
+  const spare = spares.pop();
+  spareBytes -= spare?.capacity ?? 0;
+  return spare ?? new BatchWriter();
+}
 
 export function sealBatch(outflow: Outflow): void {
   const batch = outflow.open;
   if (!batch) return;
   outflow.open = undefined;
   outflow.sealed.push(batch.seal());
-  if (spares.length < MAX_SPARES && batch.capacity < BATCH_BYTES) spares.push(batch);
+  if (spareBytes >= MAX_SPARE_BYTES || batch.capacity >= BATCH_BYTES) return;
+  spares.push(batch);
+  spareBytes += batch.capacity;
 }
 
 /**
@@ -87,7 +96,7 @@ export class TopicWriter {
     if (!outflow) throw new TailraceError('rejected', `Topic ${this.topic.name} has no partition ${partition}.`);
     this.#current = outflow;
     if (!outflow.open) {
-      outflow.open = spares.pop() ?? new BatchWriter();
+      outflow.open = emptyBatch();
       this.#unsent.add(outflow);
     }
     return outflow.open.begin(key, hasValue, timestamp);
