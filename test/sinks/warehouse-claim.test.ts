@@ -247,3 +247,13 @@ test('the owners of several lanes take turns to rebuild a table, and one that di
   await saved;
   expect(steps).toEqual(['taken over', 'saved']);
 });
+
+test('a save that comes while a table is prepared does not take the change for damage', async () => {
+  const [narrow, wide] = [tableOf({ kind: 'integer', bits: 32 }), tableOf({ kind: 'integer', bits: 64 })];
+  const { sink, claim } = await owned();
+  const owner = await claim(narrow);
+  const preparing = owner.prepare(wide, narrow);
+  await Promise.all([preparing, ...['1', '2', '3'].map((name) => owner.save({ [name]: 'saved' }))]);
+  expect((await preparing).identity).not.toBe(owner.target.identity);
+  expect((await sink.store.read('')).size).toBe(3);
+});

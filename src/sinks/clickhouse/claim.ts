@@ -33,6 +33,7 @@ export class WarehouseClaim implements Claim {
   #isBehind = false;
   #gatheredBytes = 0;
   #sendingBytes = 0;
+  #lastTurn: Promise<unknown> = Promise.resolve();
   #lastSend: Promise<void> = Promise.resolve();
 
   constructor(options: Options, flow: string, lanes: readonly string[], epoch: number, log: Logger) {
@@ -50,12 +51,13 @@ export class WarehouseClaim implements Claim {
 
   prepare(table: Table, previous: Table | undefined): Promise<Target> {
     const state = new StateTable(this.#client, this.#ownership, this.#flow, table);
-    return this.#ownership.altering(state.name, async () => {
+    const fit = async (): Promise<Target> => {
       const target = await state.fit(previous);
       const historyTypes = this.#keepsHistory ? await fitHistory(this.#client, table) : undefined;
       this.#destinations.set(qualifiedName(table), new Destination(this.#client, this.#ownership, state, historyTypes));
       return target;
-    });
+    };
+    return this.#inTurn(() => this.#ownership.altering(state.name, fit));
   }
 
   write(changes: readonly Change[]): Promise<void> {
@@ -77,10 +79,12 @@ export class WarehouseClaim implements Claim {
 
   async save(records: Records): Promise<void> {
     if (this.#isBehind) await this.#saveLinger.sent();
-    const states = (): StateTable[] => Array.from(this.#destinations.values(), ({ state }) => state);
-    // What was written while another process rebuilt a table may be in the old one, which shows only afterwards.
-    await this.#ownership.check(states().map(({ name }) => name));
-    await this.#check(states());
+    await this.#inTurn(async () => {
+      const states = Array.from(this.#destinations.values(), ({ state }) => state);
+      // What was written while another process rebuilt a table may be in the old one, which shows only afterwards.
+      await this.#ownership.check(states.map(({ name }) => name));
+      await this.#check(states);
+    });
     await this.#store.put('record', records, this.#ownership.versions.next());
   }
 
@@ -97,6 +101,13 @@ export class WarehouseClaim implements Claim {
 
   #destination(table: Table): Destination {
     return this.#destinations.get(qualifiedName(table))!;
+  }
+
+  /** A save may come while a table is being prepared, and must not take that change for a stranger's. */
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#lastTurn.then(work);
+    this.#lastTurn = result.catch(() => {});
+    return result;
   }
 
   /** One send at a time, and none after one has failed. */
