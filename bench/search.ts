@@ -27,16 +27,22 @@ export default {
   engines: ['tailrace', 'loader', 'view'],
   async run(bench) {
     const [postgres, search] = await Promise.all([benchPostgres(bench), benchSearch(bench)]);
-    for (const scenario of bench.scenarios) {
-      await throughput(bench, postgres, search, scenario === 'inserts' ? INSERTS : MIXED);
+    for (const [at, scenario] of bench.scenarios.entries()) {
+      await throughput(bench, postgres, search, scenario === 'inserts' ? INSERTS : MIXED, at === 0 && !bench.quick);
     }
   },
 } satisfies Suite;
 
-async function throughput(bench: Bench, postgres: BenchPostgres, search: BenchSearch, backlog: Backlog) {
+async function throughput(
+  bench: Bench,
+  postgres: BenchPostgres,
+  search: BenchSearch,
+  backlog: Backlog,
+  isCold: boolean,
+) {
   const db = await postgres.database(`${ordersSchema()}; ${VIEW_SCHEMA}`);
   const rows = bench.rows(ROWS);
-  const warmUps = bench.quick ? 1 : Math.ceil(WARM_UP_ROWS / rows / bench.engines.length);
+  const warmUps = isCold ? Math.min(4, Math.ceil(WARM_UP_ROWS / rows / bench.engines.length)) : 1;
   // The engines then alternate, so that a slow spell falls on all of them.
   const turns = Array.from({ length: warmUps + bench.runs }, () => bench.engines)
     .flat()
