@@ -13,7 +13,7 @@ const MARKER_GAP_MS = { caughtUp: 500, behind: 5000 };
 const LOOK_EVERY_MS = 1000;
 const REFRESH_EVERY_MS = 600_000;
 /** A stretch is a megabyte of messages, whose rows take far less. */
-const STRETCHES_PER_BATCH = 2;
+const STRETCHES_PER_BATCH = 4;
 
 export interface StreamParts {
   readonly reader: PartitionReader;
