@@ -26,15 +26,16 @@ export async function replica(bench: Bench): Promise<Destination> {
   const server = await benchPostgres(bench);
   return async () => {
     const db = await server.database();
-    const ask = async (what: string) =>
-      Number((await db.sql(`select ${what} as n from orders`).catch(() => []))[0]?.n ?? 0);
+    const ask = async (what: string, where = 'true') =>
+      Number((await db.sql(`select ${what} as n from orders where ${where}`).catch(() => []))[0]?.n ?? 0);
     return {
       pid: server.pid,
       sink: { type: 'postgres', url: db.url },
-      // Counting would take the server's time, so it waits until the last order is there.
+      // Counting would take the server's time, so it waits until every partition's last orders are there.
       count: async (rows) => {
         const highest = await ask('max(id)');
-        return highest < rows ? highest : ask('count(*)');
+        if (highest < rows) return highest;
+        return (await ask('count(*)', `id > ${rows - 100}`)) < 100 ? rows - 1 : ask('count(*)');
       },
       async finish(expected) {
         (await OrdersChecksum.of(db)).assertEqual(expected);
