@@ -122,7 +122,13 @@ onBothServers(({ database, isMysql }) => {
     await retire('second');
     reader = await follow(db.url, { exclude_columns, from: reader.checkpoint() });
     expect((await reader.drain()).lines).toEqual(['insert second 2,2']);
-    for (const name of ['t', 'first', 'second']) {
+    await reader.stop();
+    await retire('third');
+    await db.sql(`alter table third rename column a to z; insert into third values (3, 'secret', 3)`);
+    reader = await follow(db.url, { exclude_columns, from: reader.checkpoint() });
+    expect((await reader.drain()).lines).toEqual(['insert third 2,2', 'insert third 3,3']);
+    for (const { table } of reader.first.news) expect(table.columns.map(({ name }) => name)).toEqual(['id', 'b']);
+    for (const name of ['t', 'first', 'second', 'third']) {
       expect(reader.table(name).columns.map(({ name }) => name)).toEqual(['id', 'b']);
     }
   });

@@ -3,7 +3,7 @@ import type { FlowContext } from '../../../change/context.ts';
 import type { Resume, Staleness, TableNews } from '../../../change/source.ts';
 import type { Table, TableName } from '../../../change/table.ts';
 import type { Ancestor } from './cascades.ts';
-import { tableOf, type Definition, type Identity } from './definition.ts';
+import { tableOf, type Definition } from './definition.ts';
 import { Exclusions, hiddenIn, type Moved } from './exclusions.ts';
 import { altered, identify, identityOf, stalenessOf, worse, type Memo } from './layout.ts';
 import type { Scope } from './scope.ts';
@@ -35,9 +35,7 @@ export class Layouts {
 
   /** Saved layouts hold where the stream resumes, whatever the catalog says by now. */
   start({ tables: live }: Survey, saved: Resume['tables'], resumes: boolean): void {
-    const hidden: Identity[] = [];
-    const present = new Set(live.map(({ entry }) => this.scope.keyOf(entry)));
-    let hasStrayed = this.moved !== undefined;
+    let hidesAny = this.moved !== undefined;
     for (const { table, memo } of saved) {
       const key = this.scope.keyOf(table);
       if (!this.scope.includes(table) || (memo as Memo | undefined)?.v !== 1) {
@@ -45,9 +43,7 @@ export class Layouts {
         continue;
       }
       const { definition, identities, ancestors, unsettled } = memo as Memo;
-      const own = hiddenIn(table, memo as Memo);
-      hidden.push(...own);
-      hasStrayed ||= own.length > 0 && !present.has(key);
+      hidesAny ||= hiddenIn(table, memo as Memo).length > 0;
       const mayShowMore = this.#exclusions.withhold(table, memo as Memo);
       const now = this.#tableOf(definition, identities);
       this.#set(key, { table: now, memo: { v: 1, definition, identities, ancestors, unsettled } });
@@ -55,7 +51,7 @@ export class Layouts {
     }
     for (const { entry, ancestors } of live) {
       if (resumes && this.get(entry)) continue;
-      if (resumes && (hasStrayed || entry.columns.some(({ name }) => identityOf(hidden, name)))) {
+      if (resumes && hidesAny) {
         // The log may yet show that it is a known table under a new name, and perhaps with new names for its columns.
         this.unsettled.set(this.scope.keyOf(entry), this.revision);
         continue;
