@@ -1,12 +1,16 @@
 import { TailraceError } from './error.ts';
 import { expressionOf, isExact, matcher, regularExpressionIn, type Matcher } from './pattern.ts';
-import { qualifiedName, type TableName } from './table.ts';
+import { qualifiedName, type Table, type TableName } from './table.ts';
 
 type Listing = TableName & { readonly columns: readonly { readonly name: string }[] };
 
 /** Which tables and columns a flow captures. */
 export interface Selection {
   includes(table: TableName): boolean;
+  /** Whether `tables` has it by name, and not just by a pattern. */
+  spellsOut(table: TableName): boolean;
+  /** Whether a name or a pattern in a sink's options means this table, as it would in `tables`. */
+  names(pattern: string, table: Table): boolean;
   /** A regular expression passes over the columns of the key. */
   excludes(table: TableName, column: string, inKey?: boolean): boolean;
   /** Throws if the config names something that does not exist. `includes` has been asked of every table, and took these. */
@@ -36,6 +40,8 @@ export function select(defaultSchema: string, source: Patterns = {}, sink: SinkP
   const withSchema = (table: string): string => (table.includes('.') ? table : `${defaultSchema}.${table}`);
 
   const narrowings = [source, sink].flatMap(({ tables }) => (tables ? [tablesLike(...tables)] : []));
+  const spelt = (sink.tables ?? source.tables ?? []).filter(isExact);
+  const isSpeltOut = tablesLike(...spelt);
   const excludedTables = [source, sink].flatMap((layer) => layer.exclude_tables ?? []);
   const excludedColumns = [source, sink].flatMap((layer) => layer.exclude_columns ?? []);
   const excludesTable = tablesLike(...excludedTables);
@@ -46,7 +52,7 @@ export function select(defaultSchema: string, source: Patterns = {}, sink: SinkP
   const exists = (table: string): boolean => [...seen].some(tablesLike(table));
 
   function checkTables(names: readonly string[]): void {
-    for (const table of (sink.tables ?? source.tables ?? []).filter(isExact)) {
+    for (const table of spelt) {
       if (names.some(tablesLike(table)) || excludesTable(withSchema(table))) continue;
       throw new TailraceError('config', `Table ${table} does not exist, or is not among source.tables.`, {
         remedy: `Correct the name in "tables". One without a schema is looked for in ${defaultSchema}. A view is no table.`,
@@ -83,6 +89,10 @@ export function select(defaultSchema: string, source: Patterns = {}, sink: SinkP
       seen.add(name);
       return narrowings.every((matches) => matches(name)) && !excludesTable(name);
     },
+    spellsOut: (table) => isSpeltOut(qualifiedName(table)),
+    // Behind Kafka, only the table tells what kind of database it is from.
+    names: (pattern, table) =>
+      matcher('table', [pattern], table.dialect === 'postgresql' ? 'public' : defaultSchema)(qualifiedName(table)),
     excludes: (table, column, inKey) => (inKey ? excludesKey : excludesColumn)(`${qualifiedName(table)}.${column}`),
     check(tables) {
       checkTables(tables.map(qualifiedName));

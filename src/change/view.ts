@@ -24,6 +24,8 @@ export interface ViewFeeds {
   readonly feeds: readonly ViewFeed[];
   /** Whether the sink wants a followed table itself, too. */
   takes(table: Table): boolean;
+  /** Whether a name in a feed means this table. */
+  names(name: string, table: Table): boolean;
 }
 
 /** Reads a database's views, as they are at the time of each call. A view's key is one column. */

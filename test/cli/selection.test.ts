@@ -2,6 +2,8 @@ import { expect, test } from 'vitest';
 import { checkConfig } from '../../src/app/check-config.ts';
 import { contextOf } from '../../src/app/flows.ts';
 import { silentLogger } from '../../src/change/logger.ts';
+import { select } from '../../src/change/selection.ts';
+import type { Table } from '../../src/change/table.ts';
 
 const table = (schema: string, name: string) => ({ schema, name, columns: [{ name: 'id' }, { name: 'password' }] });
 const [USERS, CARDS] = [table('public', 'users'), table('billing', 'cards')];
@@ -49,4 +51,12 @@ test("a sink may exclude a column of its view, which is checked once the view's 
   expect(() => checked({ ...SEARCH, exclude_columns: ['people.password'] }).checkColumns(view)).not.toThrow();
   const misspelt = checked({ ...SEARCH, exclude_columns: ['people.pasword'] });
   expect(() => misspelt.checkColumns(view)).toThrow('people.pasword');
+});
+
+test("a MySQL table's bare name in a sink's options is looked for in the URL's database, if it has one", () => {
+  const items = (schema: string) => ({ dialect: 'mysql', database: schema, schema, name: 'items' }) as Table;
+  expect(select('shop').names('items', items('shop'))).toBe(true);
+  expect(select('shop').names('items', items('archive'))).toBe(false);
+  expect(select('shop').names('archive.items', items('archive'))).toBe(true);
+  expect(select('*').names('items', items('archive'))).toBe(true);
 });

@@ -1,7 +1,6 @@
 import { columnOf } from '../../change/column-of.ts';
 import type { FlowContext } from '../../change/context.ts';
 import { fault, ok, type Examination } from '../../change/finding.ts';
-import { namesTable } from '../../change/names-table.ts';
 import type { Table } from '../../change/table.ts';
 import type { ViewFeed, ViewFeeds } from '../../change/view.ts';
 import { View } from '../../pipeline/views/view.ts';
@@ -11,7 +10,7 @@ import { loadSource } from '../sources.ts';
 /** Such a table never reaches the sink, so it needs no key of its own. */
 export function isOnlyFollowed(table: Table, views: ViewFeeds | undefined): boolean {
   const follows = views?.feeds.flatMap((feed) => feed.follows) ?? [];
-  return follows.some((follow) => namesTable(follow.table, table)) && !views!.takes(table);
+  return follows.some((follow) => views!.names(follow.table, table)) && !views!.takes(table);
 }
 
 /** Opens each view as a run would. */

@@ -3,7 +3,6 @@ import { stateChange, type Change, type Transaction } from '../../change/change.
 import { columnOf } from '../../change/column-of.ts';
 import { TailraceError } from '../../change/error.ts';
 import { keyOf, keyRow, type Key } from '../../change/key.ts';
-import { namesTable } from '../../change/names-table.ts';
 import { oldValueRemedy } from '../../change/old-value-remedy.ts';
 import type { Row } from '../../change/row.ts';
 import type { Batch, Staleness, TableNews } from '../../change/source.ts';
@@ -61,7 +60,7 @@ export class Follower {
   }
 
   follows(table: Table): boolean {
-    return this.#follows.some((follow) => namesTable(follow.table, table));
+    return this.#followsOf(table).length > 0;
   }
 
   /** What a batch means for the view as a whole, if anything. */
@@ -110,10 +109,15 @@ export class Follower {
     }
   }
 
+  #followsOf(table: Table): ViewFeed['follows'] {
+    return this.#follows.filter((follow) => this.#session.options.sink.views!.names(follow.table, table));
+  }
+
   #link(table: Table): void {
-    const links = this.#follows
-      .filter((follow) => namesTable(follow.table, table))
-      .map((follow) => ({ by: loggedColumn(table, follow), column: columnOf(this.view.table, follow.column) }));
+    const links = this.#followsOf(table).map((follow) => ({
+      by: loggedColumn(table, follow),
+      column: columnOf(this.view.table, follow.column),
+    }));
     this.#links.set(table, links);
   }
 

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TailraceError } from '../../change/error.ts';
-import { namesTable } from '../../change/names-table.ts';
 import type { Batch, Database, Positions, Reader, Resume, TableNews } from '../../change/source.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import type { ViewFeed, ViewFeeds } from '../../change/view.ts';
@@ -75,7 +74,11 @@ export class ViewReader implements Reader {
     signal.addEventListener('abort', () => views.close());
     for (const feed of feeds) {
       const view = await View.open(views, feed);
-      if (!view) throw missing(feed, saved);
+      if (!view)
+        throw missing(
+          feed,
+          saved.some(({ table }) => this.#session.options.sink.views!.names(feed.view, table)),
+        );
       const last = saved.find(({ table }) => isSame(table, view.table));
       this.#followers.push(new Follower(this.#session, view, feed, last));
     }
@@ -152,8 +155,7 @@ function isSame(table: Table, other: Table): boolean {
 }
 
 /** A migration drops a view before it makes the next, so one that we have read before is waited for. */
-function missing({ view }: ViewFeed, saved: readonly SavedView[]): TailraceError {
-  const wasThere = saved.some(({ table }) => namesTable(view, table));
+function missing({ view }: ViewFeed, wasThere: boolean): TailraceError {
   return new TailraceError(wasThere ? 'unavailable' : 'config', `There is no view ${view}.`, {
     remedy: 'Create it, or correct its name in "indexes". A materialized view will not do.',
   });

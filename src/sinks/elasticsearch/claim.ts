@@ -141,7 +141,7 @@ export class SearchClaim implements Claim {
   }
 
   async #open(table: Table, rebuild: boolean): Promise<Target> {
-    const [name, options] = indexOf(table, this.#options, this.#context.name);
+    const [name, options] = indexOf(table, this.#options, this.#context);
     const rival = this.#feeds.get(name)?.documents.table;
     if (rival && qualifiedName(rival) !== qualifiedName(table)) {
       throw new TailraceError(
@@ -181,7 +181,7 @@ export class SearchClaim implements Claim {
   }
 
   #feedOf(table: Table): Feed {
-    return this.#layouts.get(table) ?? this.#feeds.get(indexOf(table, this.#options, this.#context.name)[0])!;
+    return this.#layouts.get(table) ?? this.#feeds.get(indexOf(table, this.#options, this.#context)[0])!;
   }
 }
 

@@ -16,7 +16,7 @@ export async function* examine(options: Options, context: FlowContext, tables: r
   const cluster = new Cluster(options);
   const checkpoint = new Checkpoint(cluster, context).index;
   try {
-    const fed = tables.map((table) => indexOf(table, options, context.name)[0]);
+    const fed = tables.map((table) => indexOf(table, options, context)[0]);
     const indexes = [...new Set([...Object.keys(options.indexes), ...fed])];
     const patterns = [...[checkpoint, ...indexes].map((name) => `${name}*`), ...indexes.map(nextAliasOf)];
     const rights = await cluster.attempt<{ has_all_requested?: boolean }>(

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
+import type { FlowContext } from '../../change/context.ts';
 import { TailraceError } from '../../change/error.ts';
-import { namesTable } from '../../change/names-table.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import { feederOf, type IndexOptions, type Options } from './options.ts';
 
@@ -11,9 +11,9 @@ const LONGEST_NAME = 200;
 export function indexOf(
   table: Table,
   { indexes }: Options,
-  prefix: string,
+  { name: prefix, selection }: FlowContext,
 ): [name: string, options: Partial<IndexOptions>] {
-  const named = Object.entries(indexes).filter((entry) => namesTable(feederOf(entry), table));
+  const named = Object.entries(indexes).filter((entry) => selection.names(feederOf(entry), table));
   if (named.length <= 1) return named[0] ?? [defaultIndexName(prefix, table), {}];
   throw new TailraceError('config', `${qualifiedName(table)} feeds ${named.length} indexes.`, {
     remedy: 'Give each of them a sink or a view of its own.',

@@ -1,5 +1,4 @@
 import type { FlowContext } from '../../change/context.ts';
-import { namesTable } from '../../change/names-table.ts';
 import type { Sink } from '../../change/sink.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { SearchClaim } from './claim.ts';
@@ -15,7 +14,8 @@ export function createSink(options: Options, context: FlowContext): Sink {
     needsVisible: false,
     views: {
       feeds: viewsOf(options),
-      takes: (table) => indexedTables(options).some((name) => namesTable(name, table)),
+      takes: (table) => indexedTables(options).some((name) => context.selection.names(name, table)),
+      names: (name, table) => context.selection.names(name, table),
     },
     store: new Checkpoint(cluster, context),
     async claim(lanes) {

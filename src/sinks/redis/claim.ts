@@ -1,5 +1,5 @@
 import type { Change } from '../../change/change.ts';
-import { namesTable } from '../../change/names-table.ts';
+import type { Selection } from '../../change/selection.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import type { Table } from '../../change/table.ts';
 import { isCheckpointKey, type Checkpoint } from './checkpoint.ts';
@@ -14,13 +14,15 @@ export class CacheClaim implements Claim {
   readonly #connection: Connection;
   readonly #checkpoint: Checkpoint;
   readonly #keys: Options['keys'];
+  readonly #selection: Selection;
   readonly #templates = new WeakMap<Table, KeyTemplate[]>();
   #runIds: Promise<string[]> | undefined;
 
-  constructor(connection: Connection, checkpoint: Checkpoint, keys: Options['keys']) {
+  constructor(connection: Connection, checkpoint: Checkpoint, keys: Options['keys'], selection: Selection) {
     this.#connection = connection;
     this.#checkpoint = checkpoint;
     this.#keys = keys;
+    this.#selection = selection;
   }
 
   async prepare(table: Table): Promise<Target> {
@@ -65,7 +67,9 @@ export class CacheClaim implements Claim {
   #templatesOf(table: Table): KeyTemplate[] {
     let templates = this.#templates.get(table);
     if (!templates) {
-      const texts = Object.entries(this.#keys).flatMap(([name, listed]) => (namesTable(name, table) ? listed : []));
+      const texts = Object.entries(this.#keys).flatMap(([name, listed]) =>
+        this.#selection.names(name, table) ? listed : [],
+      );
       templates = texts.map((text) => new KeyTemplate(text, table));
       this.#templates.set(table, templates);
     }

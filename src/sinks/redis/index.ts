@@ -40,7 +40,7 @@ export function createSink(options: Options, context: FlowContext): Sink {
       try {
         const checkpoint = new Checkpoint(connection, context);
         await checkpoint.own(lanes);
-        return new CacheClaim(connection, checkpoint, options.keys);
+        return new CacheClaim(connection, checkpoint, options.keys, context.selection);
       } catch (error) {
         connection.close();
         throw error;
