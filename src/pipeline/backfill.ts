@@ -1,4 +1,4 @@
-import { qualifiedName } from '../change/table.ts';
+import { qualifiedName, type Table } from '../change/table.ts';
 import { copyKeyless } from './keyless-copy.ts';
 import { beforeRetry, Pace } from './pace.ts';
 import { lookUpSome } from './reread.ts';
@@ -8,10 +8,18 @@ import { Window } from './window.ts';
 
 /** Copies the tables that need it, one after the other. */
 export async function copyTables(session: Session): Promise<never> {
+  /** The copies, and their layouts, that were due when the stream last set out to pass the head. */
+  const cleared = new WeakMap<Copy, Table>();
   for (;;) {
     const tracked = await session.pulse.until(() => session.findBusy((one) => one.copy));
     const copy = tracked.copy!;
     const keyed = tracked.table.key.length > 0;
+    if (keyed && cleared.get(copy) !== tracked.table) {
+      for (const one of session.busy) if (one.copy) cleared.set(one.copy, one.table);
+      // The backlog may hold changes from before the DDL that a copy is to make up for. They must not be laid over it.
+      await session.passHead();
+    }
+    cleared.delete(copy);
     const complete = await (keyed ? copyRanges(session, tracked, copy) : copyKeyless(session, tracked, copy));
     if (complete) await finish(session, tracked, copy);
     else {
@@ -24,8 +32,6 @@ export async function copyTables(session: Session): Promise<never> {
 
 /** Reads each chunk while the one before it waits for the stream and the sink. */
 async function copyRanges(session: Session, tracked: TrackedTable, copy: Copy): Promise<boolean> {
-  // The backlog may hold changes from before the DDL that this copy is to make up for. They must not be laid over it.
-  await session.passHead();
   const pace = new Pace(session);
   let sent = Promise.resolve(true);
   copy.begun = true;

@@ -36,6 +36,8 @@ export class PostgresDatabase implements Database {
   readonly #parts: Parts;
   readonly #pool: WirePool;
   readonly #pastHorizon = new WeakSet<Definition>();
+  /** Every transaction below this xid has ended. */
+  #oldestRunning = 0n;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -131,7 +133,14 @@ export class PostgresDatabase implements Database {
 
   /** What a transaction wrote before its table was published is in no stream, and in no copy until it commits. */
   async #awaitEarlierWriters(definition: Definition): Promise<void> {
-    if (this.#pastHorizon.has(definition)) return;
+    const horizon = BigInt(definition.horizon!);
+    if (horizon <= this.#oldestRunning || this.#pastHorizon.has(definition)) return;
+    // As a rule, this one answer settles it for all tables.
+    const [oldest] = await this.#parts.query<{ xid: string }>(
+      'SELECT pg_snapshot_xmin(pg_current_snapshot())::text AS xid',
+    );
+    this.#oldestRunning = BigInt(oldest!.xid);
+    if (horizon <= this.#oldestRunning) return;
     const relations = [definition.oid, ...definition.leaves.map((leaf) => leaf.oid)];
     for (;;) {
       const writers = await this.#parts.query(
