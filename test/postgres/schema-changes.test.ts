@@ -37,6 +37,37 @@ test('a table that matches a glob later, or is added to the config, is copied an
   ]);
 });
 
+test('a table that is not ready stops a restart only if it is named, or was captured', async () => {
+  const db = await postgresDatabase('create table a (id int primary key)');
+  const flow = feed(db.url);
+  await flow.once();
+  await db.sql('create table late (id int); insert into a values (1)');
+  expect(brief(await flow.once())).toEqual([['insert', { id: 1 }]]);
+  expect(flow.warnings.join()).toMatch(/public.late has no replica identity/);
+  await expect(flow.once({ source: { tables: ['a', 'late'] } })).rejects.toThrow(/public.late has no replica identity/);
+  await db.sql('alter table a drop constraint a_pkey');
+  // The first try takes it out of the publication.
+  for (let tries = 0; tries < 2; tries++) await expect(flow.once()).rejects.toThrow(/public.a has no replica identity/);
+});
+
+test('a lock on a newly matching table holds up that table and "wait", and no other', async () => {
+  const db = await postgresDatabase('create table a (id int primary key)');
+  const flow = feed(db.url);
+  await flow.once();
+  await db.sql('create table late (id int primary key); insert into late values (1)');
+  const locker = await db.session();
+  await locker.sql('begin; lock table late');
+  const running = flow.once();
+  await db.sql('insert into a values (2)');
+  await eventually(() => flow.changes.length > 0);
+  expect(flow.warnings).toEqual([expect.stringMatching(/public.late cannot be published while/)]);
+  await locker.sql('rollback');
+  expect(brief(await running)).toEqual([
+    ['insert', { id: 2 }],
+    ['read', { id: 1 }],
+  ]);
+});
+
 test('a row written by a transaction that was open when its table was added is not lost', async () => {
   const db = await postgresDatabase('create table a (id int primary key); create table b (id int primary key)');
   const flow = feed(db.url);

@@ -1,6 +1,6 @@
 import type { FlowContext } from '../../change/context.ts';
 import { explain, TailraceError } from '../../change/error.ts';
-import { qualifiedName } from '../../change/table.ts';
+import { qualifiedName, type TableName } from '../../change/table.ts';
 import type { PostgresSession } from '../../clients/postgres-session.ts';
 import { identifier } from '../../clients/postgres.ts';
 import { readCatalog, type Entry } from './catalog.ts';
@@ -12,6 +12,7 @@ import {
   changePublication,
   claimPublicationSql,
   createPublicationSql,
+  lockedAmong,
   readPublication,
   type Publication,
 } from './publication.ts';
@@ -21,10 +22,16 @@ export class Capture {
   readonly publication: string;
   /** Whether this object created the publication. */
   created: boolean = false;
+  /** Whether there is a slot, so that a table may have turned up since the first start. */
+  resumes: boolean = false;
+  /** The tables that are left out until another session's lock on them ends. */
+  locked: ReadonlySet<number> = new Set();
   readonly #session: PostgresSession;
   readonly #options: Options;
   readonly #context: FlowContext;
   readonly #passedOver: Set<string>;
+  /** Why tables were passed over at this start. Only the checkpoint can tell whether they had been captured. */
+  readonly #excused = new Map<string, TailraceError>();
   #captured: Set<string> | undefined;
 
   /** `passedOver` names the tables that turned up unready. It outlasts a reconnection, which they must not stop. */
@@ -79,6 +86,11 @@ export class Capture {
     }
   }
 
+  /** Whether a table that was left out for a lock can be published now. */
+  async hasUnlocked(): Promise<boolean> {
+    return (await lockedAmong(this.#session.query, [...this.locked])).size < this.locked.size;
+  }
+
   /** Returns the captured tables. A table that turns up later and is not ready, as in a migration, only gets a warning. */
   async update(server: Server): Promise<{ publicationOid: string; definitions: Definition[] }> {
     const { publication, entries } = await this.read();
@@ -100,7 +112,8 @@ export class Capture {
       if (unwanted.length > 0) await this.#change(alterPublicationSql(this.publication, 'DROP', unwanted));
     }
 
-    const ready = entries.filter((entry) => this.#isReady(entry, publication, server));
+    const fit = entries.filter((entry) => this.#isReady(entry, publication, server));
+    const ready = publication ? await this.#unlocked(fit) : fit;
     const definitions = ready.map((entry) => entry.definition);
     const missing = ready.filter((entry) => !entry.access.published).map((entry) => entry.definition);
     if (!publication) {
@@ -117,23 +130,55 @@ export class Capture {
     return this.update(server);
   }
 
+  /** Throws if one of the checkpoint's tables was passed over at this start or, with no checkpoint, if any was. */
+  require(saved: readonly TableName[] | undefined): void {
+    for (const name of saved?.map(qualifiedName) ?? this.#excused.keys()) {
+      const fault = this.#excused.get(name);
+      if (fault) throw fault;
+    }
+  }
+
   #isReady(entry: Entry, publication: Publication | undefined, server: Server): boolean {
     const [fault] = this.faults(entry, publication, server);
-    const name = qualifiedName(entry.definition);
-    if (!fault) {
-      this.#passedOver.delete(name);
-      return true;
+    if (fault && !this.#passOver(entry.definition, fault)) throw fault;
+    if (!fault && entry.access.published) this.#passedOver.delete(qualifiedName(entry.definition));
+    return !fault;
+  }
+
+  /** Waiting to publish a new table would hold up all the others. */
+  async #unlocked(entries: readonly Entry[]): Promise<Entry[]> {
+    const missing = entries.filter((entry) => !entry.access.published).map((entry) => entry.definition);
+    const oids = missing.map(({ oid }) => oid);
+    const held = await lockedAmong(this.#session.query, oids);
+    const later = missing.filter((table) => held.has(table.oid) && this.#passOver(table, lockFault(table)));
+    this.locked = new Set(later.map(({ oid }) => oid));
+    return entries.filter((entry) => !this.locked.has(entry.definition.oid));
+  }
+
+  /** Warns of a table that the sink can do without for now. Returns false for any other. */
+  #passOver(table: TableName, fault: TailraceError): boolean {
+    const name = qualifiedName(table);
+    if (this.#captured?.has(name)) return false;
+    const isKnown = this.#passedOver.has(name);
+    if (!this.#captured && !this.#options.lenient) {
+      if (this.resumes && !this.#context.selection.spellsOut(table)) this.#excused.set(name, fault);
+      else if (!isKnown) return false;
     }
-    const expected = this.#captured?.has(name) ?? !(this.#options.lenient || this.#passedOver.has(name));
-    if (expected) throw fault;
-    if (!this.#passedOver.has(name)) this.#context.log.warn({ table: name }, `Not captured. ${explain(fault)}`);
+    if (!isKnown) this.#context.log.warn({ table: name }, `Not captured. ${explain(fault)}`);
     this.#passedOver.add(name);
-    return false;
+    return true;
   }
 
   #change(sql: string): Promise<void> {
     return changePublication(this.#session.query, sql);
   }
+}
+
+function lockFault(table: TableName): TailraceError {
+  return new TailraceError(
+    'unavailable',
+    `${qualifiedName(table)} cannot be published while another session locks it.`,
+  );
 }
 
 function ambiguousNames(definitions: readonly Definition[]): TailraceError {

@@ -10,6 +10,8 @@ import { readServer, serverFaults } from './preflight.ts';
 interface Live {
   readonly definitions: ReadonlyMap<string, Definition>;
   readonly publicationOid: string;
+  /** A table is missing for no other reason than a lock. */
+  readonly awaitsLock: boolean;
   /** Once the stream is here, it has passed all the DDL that these definitions show. */
   readonly lsn: bigint;
 }
@@ -49,7 +51,7 @@ export class CatalogWatch {
     const [row] = await this.query<{ version: string }>(
       `SELECT ${CATALOG_VERSION} || current_setting('synchronous_standby_names') AS version`,
     );
-    if (row!.version === this.#version) return;
+    if (row!.version === this.#version && !(await this.#capture.hasUnlocked())) return;
     const server = await readServer(this.query);
     for (const fault of serverFaults(server)) throw fault;
     const { publicationOid, definitions } = await this.#capture.update(server);
@@ -61,13 +63,16 @@ export class CatalogWatch {
       const old = this.#live?.definitions.get(qualifiedName(definition));
       return JSON.stringify({ ...old, horizon: undefined }) === JSON.stringify(definition) ? old : undefined;
     });
-    if (unchanged.length !== this.#live?.definitions.size || unchanged.includes(undefined)) {
+    const awaitsLock = this.#capture.locked.size > 0;
+    const isSame = unchanged.length === this.#live?.definitions.size && awaitsLock === this.#live.awaitsLock;
+    if (!isSame || unchanged.includes(undefined)) {
       await this.#noteEmptyPartitions(definitions.filter((_, index) => !unchanged[index]));
       const { lsn, xid } = await writeMarker(this.query, 'head');
       const all = definitions.map((definition, index) => unchanged[index] ?? { ...definition, horizon: xid });
       this.#live = {
         definitions: new Map(all.map((one) => [qualifiedName(one), one])),
         publicationOid,
+        awaitsLock,
         lsn: BigInt(lsn),
       };
       // The stream may have passed the first marker before it could know why, so a second one wakes it.

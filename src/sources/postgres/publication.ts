@@ -58,6 +58,19 @@ export function claimPublicationSql(name: string): string {
   return `COMMENT ON PUBLICATION ${identifier(name)} IS ${literal(OUR_COMMENT)};`;
 }
 
+/** Which of these tables a change of the publication would have to wait for. Autovacuum has no user, and gives way. */
+export async function lockedAmong(query: Query, oids: readonly number[]): Promise<Set<number>> {
+  if (oids.length === 0) return new Set();
+  const locks = await query<{ relation: number }>(
+    `SELECT relation FROM pg_locks l
+     WHERE relation = ANY ($1) AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+       AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock', 'SIReadLock')
+       AND NOT EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = l.pid AND usesysid IS NULL)`,
+    [oids],
+  );
+  return new Set(locks.map(({ relation }) => relation));
+}
+
 export async function changePublication(query: Query, sql: string): Promise<void> {
   try {
     await query(sql);

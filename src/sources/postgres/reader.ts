@@ -83,6 +83,7 @@ export class PostgresReader implements Reader {
     if (options.temporary) this.#slotName = await temporaryName(query, this.#replication.pid);
     const publication = options.publication ?? (options.temporary ? this.#slotName : defaultName(this.#context));
     this.#capture = new Capture(this.#session, publication, options, this.#context, this.#passedOver);
+    this.#capture.resumes = slot !== undefined;
     this.#watch = new CatalogWatch(query, this.#capture);
     await this.#watch.refresh();
 
@@ -108,6 +109,7 @@ export class PostgresReader implements Reader {
     const saved = fromPositions(from.positions);
     const { take_over, start_after = confirmed, messages } = this.#options;
     if (take_over && !saved && !this.#metGap && this.#slotIsNew) throw nothingToTakeOver(this.#slotName);
+    this.#capture!.require(saved || from.tables.length > 0 ? from.tables.map(({ table }) => table) : undefined);
     if (saved) this.#refuseGap(gapBefore(saved, origin, history, confirmed));
     await writeMarker(this.#session.query, 'head');
     if (saved?.unseen) await this.#visibility.inherit(saved.unseen);

@@ -120,10 +120,11 @@ export class Stream {
       decoder.unbindAll();
       if (layouts.hasNews) yield this.#take(true);
     }
-    if (this.#owesMarker && layouts.current && !this.#midTransaction) {
+    const hasAllTables = (): boolean => layouts.current && !watch.live.awaitsLock;
+    if (this.#owesMarker && hasAllTables() && !this.#midTransaction) {
       await watch.refresh();
-      this.#owesMarker = !layouts.current;
-      if (layouts.current) yield { ...this.#take(false), marker: true };
+      this.#owesMarker = !hasAllTables();
+      if (!this.#owesMarker) yield { ...this.#take(false), marker: true };
     }
   }
 
