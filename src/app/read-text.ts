@@ -7,7 +7,8 @@ export async function readText(path: string, ifUnreadable?: string): Promise<str
     throw new TailraceError('config', `Cannot read ${path}: ${messageOf(cause)}`, { remedy: ifUnreadable });
   });
   try {
-    return new TextDecoder('utf8', { fatal: true }).decode(bytes);
+    // The YAML parser takes no lone CR for a line end.
+    return new TextDecoder('utf8', { fatal: true }).decode(bytes).replaceAll(/\r(?!\n)/g, '\n');
   } catch {
     throw new TailraceError('config', `${path} is not in UTF-8.`, { remedy: 'Save it as UTF-8.' });
   }

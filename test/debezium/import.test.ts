@@ -29,7 +29,7 @@ const MYSQL = {
 
 function imported(
   connector: object | string,
-  { worker = WORKER, offsets = undefined as object | undefined, fresh = false } = {},
+  { worker = WORKER, offsets = undefined as object | string | undefined, fresh = false } = {},
 ) {
   const folder = temporaryFolder();
   const file = (name: string, content: object | string) => {
@@ -39,7 +39,12 @@ function imported(
   return importConnector({
     connector: file('connector', connector),
     worker: worker ? file('worker', worker) : undefined,
-    offsets: offsets && file('offsets', { offsets: [{ partition: { server: 'Shop' }, offset: offsets }] }),
+    offsets:
+      offsets &&
+      file(
+        'offsets',
+        typeof offsets === 'string' ? offsets : { offsets: [{ partition: { server: 'Shop' }, offset: offsets }] },
+      ),
     fresh,
   });
 }
@@ -256,6 +261,9 @@ test('what only tunes the JVM connector is listed as ignored', async () => {
 
 test('a binlog connector is taken over only from its offsets, and never in a snapshot', async () => {
   await expect(imported(MYSQL)).rejects.toThrow('--offsets');
+  await expect(imported(MYSQL, { offsets: '{"offsets": [' })).rejects.toThrow('not valid JSON, at line 1');
+  await expect(imported(MYSQL, { offsets: '{"error_code": 404}' })).rejects.toThrow('offsets is missing');
+  await expect(imported(MYSQL, { offsets: '{"offsets": []}' })).rejects.toThrow('no offset for the topic prefix Shop');
   await expect(imported(MYSQL, { offsets: { gtids: 'a:1', snapshot: 'INITIAL' } })).rejects.toThrow('in a snapshot');
   await expect(imported(MYSQL, { offsets: { file: 'b.1', pos: 4 } })).rejects.toThrow('no GTID set');
   const { source } = parse(await imported(MYSQL, { offsets: { gtids: 'a:1-5', file: 'b.1', pos: 4 } }));

@@ -1,7 +1,8 @@
-import { parse } from 'yaml';
+import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { TailraceError } from '../../change/error.ts';
 import { readText } from '../read-text.ts';
+import { yamlData } from '../yaml-data.ts';
 
 const offset = z
   .object({
@@ -18,20 +19,18 @@ export type Offset = z.output<typeof offset>;
 
 /** Reads the reply to Connect's `GET /connectors/NAME/offsets`. */
 export async function readOffset(path: string, topicPrefix: string): Promise<Offset> {
-  const text = await readText(path);
-  let found: Offset | undefined;
-  try {
-    // As text, since an LSN may not fit a number.
-    const { offsets } = reply.parse(parse(text, { schema: 'failsafe', logLevel: 'error' }));
-    found = offsets.find(({ partition }) => partition.server === topicPrefix)?.offset;
-  } catch {
-    // Whatever is wrong with it, the remedy is the same.
-  }
-  if (!found) {
-    throw new TailraceError('config', `${path} holds no offset for the topic prefix ${topicPrefix}.`, {
+  const fault = (what: string): TailraceError =>
+    new TailraceError('config', `${path} ${what}.`, {
       remedy: "Stop the connector, then save the reply to Connect's GET /connectors/NAME/offsets.",
     });
-  }
+  // As text, since an LSN may not fit a number.
+  const document = parseDocument(await readText(path), { schema: 'failsafe' });
+  if (document.errors[0]) throw fault(`is not valid JSON, at line ${document.errors[0].linePos?.[0].line}`);
+  const { data, error } = reply.safeParse(yamlData(document, path));
+  if (error)
+    throw fault(`is no list of offsets: ${error.issues[0]!.path.join('.') || 'offsets'} is missing or malformed`);
+  const found = data.offsets.find(({ partition }) => partition.server === topicPrefix)?.offset;
+  if (!found) throw fault(`holds no offset for the topic prefix ${topicPrefix}`);
   const isCopying = (found.snapshot ?? 'false') !== 'false' && found.snapshot_completed !== 'true';
   if (isCopying || found.incremental_snapshot_collections) {
     throw new TailraceError('config', 'The connector was stopped in a snapshot, so its topics lack some rows.', {

@@ -14,7 +14,6 @@ import { namesOf } from './names.ts';
 import type { Options } from './options.ts';
 
 export function createSink(options: Options, context: FlowContext): Sink {
-  refuseContradictions(options);
   const isAtomic = options.delivery === 'exactly-once';
   const { prefix, transactionalId } = namesOf(options, context);
   const cluster = new Cluster(options);
@@ -63,17 +62,4 @@ export function createSink(options: Options, context: FlowContext): Sink {
       await registry?.close();
     },
   };
-}
-
-function refuseContradictions({ delivery, fencing, format, schema_registry, schema_history, debezium }: Options): void {
-  const isAvro = format === 'avro';
-  const contradiction = [
-    delivery === 'exactly-once' &&
-      !fencing &&
-      '"delivery: exactly-once" needs the transactional id that "fencing: false" forgoes.',
-    isAvro !== Boolean(schema_registry) && '"format: avro" and "schema_registry" go together.',
-    isAvro && !schema_history && '"format: avro" needs "schema_history", to read its own topics back.',
-    isAvro && debezium && '"format: avro" cannot be combined with "debezium", whose encodings are JSON.',
-  ].find((reason) => typeof reason === 'string');
-  if (contradiction) throw new TailraceError('config', contradiction);
 }

@@ -4,7 +4,7 @@ import { messageOptions } from '../../formats/messages/options.ts';
 
 const topicName = z.string().regex(/^[\w.-]{1,249}$/, 'A topic name has up to 249 letters, digits, ".", "-" and "_"');
 
-export const options = z.strictObject({
+const settings = z.strictObject({
   type: z.literal('kafka'),
   ...connectionOptions,
   ...topicOptions,
@@ -40,5 +40,18 @@ export const options = z.strictObject({
     .describe('With exactly-once, the longest that one source transaction may take to send'),
   fencing: z.boolean().default(true).describe('false serves brokers that give out no transactional ids'),
 });
+
+export const options = settings.superRefine(
+  ({ delivery, fencing, format, schema_registry, schema_history, debezium }, context) => {
+    const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
+    if (delivery === 'exactly-once' && !fencing)
+      refuse('fencing', 'must be true for "delivery: exactly-once", which needs a transactional id');
+    if (format !== 'avro') {
+      if (schema_registry) refuse('schema_registry', 'is only for "format: avro"');
+    } else if (!schema_registry) refuse('format', 'can be avro only with "schema_registry"');
+    else if (!schema_history) refuse('schema_history', 'must be true for "format: avro", to read its own topics back');
+    else if (debezium) refuse('format', 'cannot be avro with "debezium", whose encodings are JSON');
+  },
+);
 
 export type Options = z.output<typeof options>;
