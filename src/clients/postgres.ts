@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { messageOf, TailraceError } from '../change/error.ts';
 import { refuseSharedSessions } from './postgres-pooler.ts';
+import { isTlsFault } from './tls-fault.ts';
 
 export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;
 
@@ -32,7 +33,6 @@ const PIN_SETTINGS = Object.entries(SETTINGS)
 
 /** Connection faults, lack of resources, shutdowns and cancels, deadlocks, lock timeouts, and a standby's refusal. */
 const TRANSIENT_STATES = /^(08|53|57|58|40|55P03|25006)/;
-const CERTIFICATE_FAULTS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL|^ENOENT/;
 const NO_TLS = 'The server does not support SSL connections';
 
 export function qualified({ schema, name }: { schema: string; name: string }): string {
@@ -105,7 +105,7 @@ export function postgresError(cause: unknown, url: string): TailraceError {
   }
   // pg gives its own faults of TLS and SASL no code.
   const { code } = cause as NodeJS.ErrnoException;
-  if (code === undefined ? /SSL|SASL/.test(message) : CERTIFICATE_FAULTS.test(code)) {
+  if (code === undefined ? /SSL|SASL/.test(message) : isTlsFault(code) || code === 'ENOENT') {
     return new TailraceError('setup', message, {
       cause,
       remedy: 'Check password, sslmode and sslrootcert in the URL.',

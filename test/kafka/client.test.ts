@@ -7,6 +7,7 @@ import { PartitionReader, readRanges } from '../../src/clients/kafka/partition-r
 import { Producer, type ProducerOptions } from '../../src/clients/kafka/producer.ts';
 import { sharedKafka } from '../servers/kafka.ts';
 import { cleanUp, eventually, readTopic, uniqueName, writeTopic } from '../support/index.ts';
+import { send } from './send.ts';
 
 const { brokers } = await sharedKafka();
 const cluster = new Cluster({ brokers });
@@ -19,7 +20,7 @@ async function open(options: Partial<ProducerOptions> = {}) {
   return producer;
 }
 
-const say = (producer: Producer, topic: string, value: string) => producer.send([{ topic, key: 'k', value }]);
+const say = (producer: Producer, topic: string, value: string) => send(producer, [{ topic, key: 'k', value }]);
 const valuesOf = async (topic: string) => (await readTopic(brokers, topic)).map(({ value }) => value);
 
 async function readOurselves(topic: string, from = 0) {
@@ -34,7 +35,8 @@ describe('the producer', () => {
   test('stores each of many overlapping sends once, in order', async () => {
     const [producer, topic] = [await open(), uniqueName()];
     const values = Array.from({ length: 200 }, (_, index) => String(index));
-    await Promise.all(values.map((value) => say(producer, topic, value)));
+    const writer = await producer.topic(topic);
+    await Promise.all(values.map((value) => (writer.add({ key: 'k', value }), producer.flush())));
     expect(await valuesOf(topic)).toEqual(values);
   });
 
@@ -42,7 +44,10 @@ describe('the producer', () => {
     const [producer, ours, theirs] = [await open({ partitions: 7 }), uniqueName(), uniqueName()];
     const keys = Array.from({ length: 300 }, (_, index) => `${'é'.repeat(index % 9)}${index}`);
     await producer.topic(theirs);
-    await producer.send(keys.map((key) => ({ topic: ours, key, value: 'v' })));
+    await send(
+      producer,
+      keys.map((key) => ({ topic: ours, key, value: 'v' })),
+    );
     await writeTopic(
       brokers,
       theirs,
@@ -67,7 +72,7 @@ describe('the producer', () => {
       ),
       timestamp: timestamp - (index % 2) * 2 ** 33,
     }));
-    await producer.send(messages);
+    await send(producer, messages);
     const expected = messages.map(({ key, value, headers, timestamp }) => ({
       key,
       value,
@@ -89,7 +94,10 @@ describe('the producer', () => {
     const [producer, topic] = [await open(), uniqueName()];
     const noise = (size: number) => randomBytes(size).toString('base64');
     const values = [40, 300, 59_000, 5, 200_000, 700_000].flatMap((size) => [noise(size), 'plain '.repeat(size / 5)]);
-    await producer.send(values.map((value) => ({ topic, key: 'k', value })));
+    await send(
+      producer,
+      values.map((value) => ({ topic, key: 'k', value })),
+    );
     expect(await valuesOf(topic)).toEqual(values);
   });
 
@@ -117,7 +125,7 @@ describe('the producer', () => {
     const timestamp = Date.now();
     const sayAfterADay = (value: string) => {
       vi.setSystemTime(Date.now() + 25 * 3600 * 1000);
-      return producer.send([{ topic, key: 'k', value, timestamp }]);
+      return send(producer, [{ topic, key: 'k', value, timestamp }]);
     };
     const producer = await open({ transactionalId });
     await say(producer, topic, 'first');
@@ -148,7 +156,10 @@ describe('the reader', () => {
     const values = Array.from({ length: 500 }, (_, index) => `${index} ${'abc'.repeat(100)}`);
     // The broker compresses again, as Java's producer would.
     await producer.topic(topic, { 'compression.type': codec });
-    await producer.send(values.map((value) => ({ topic, key: 'k', value })));
+    await send(
+      producer,
+      values.map((value) => ({ topic, key: 'k', value })),
+    );
     expect((await readOurselves(topic, 7)).map(({ value }) => String(value))).toEqual(values.slice(7));
   });
 

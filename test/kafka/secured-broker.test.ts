@@ -29,6 +29,7 @@ import {
 } from '../support/index.ts';
 import { relayed } from './relayed.ts';
 import { appOf, keepRunning, shop } from './shop.ts';
+import { send } from './send.ts';
 
 const PASSWORD = 'hunter2secret';
 const ITEMS = 'create table items (id int primary key, n int); insert into items values (1, 0)';
@@ -170,7 +171,7 @@ test('logs in again before its token expires, without a break', async () => {
   const sent: string[] = [];
   while (tokensGranted < before + 2) {
     sent.push(String(sent.length));
-    await producer.send([{ topic, key: 'k', value: sent.at(-1)! }]);
+    await send(producer, [{ topic, key: 'k', value: sent.at(-1)! }]);
   }
   expect((await readTopic(broker.brokers, topic)).map(({ value }) => value)).toEqual(sent);
 });

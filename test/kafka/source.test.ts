@@ -14,6 +14,7 @@ import {
   writeTopic,
 } from '../support/index.ts';
 import { relayed } from './relayed.ts';
+import { send } from './send.ts';
 import { appOf, keepRunning } from './shop.ts';
 import { EVERY_TYPE } from './values.ts';
 
@@ -186,7 +187,7 @@ test('takes a tombstone for the delete that compaction has removed, also just af
   for (const value of ['aborted', null]) {
     const producer = await Producer.open(options);
     cleanUp(() => producer.close());
-    await producer.send([{ topic: topic('items'), key: '{"id":7}', value, headers: [['tailrace.schema', '1']] }]);
+    await send(producer, [{ topic: topic('items'), key: '{"id":7}', value, headers: [['tailrace.schema', '1']] }]);
     if (!value) await producer.commit();
   }
   await downstream.run({ once: true });
@@ -197,7 +198,7 @@ test('takes a tombstone for the delete that compaction has removed, also just af
   // The checkpoint now lies past the hole that the commit's marker left.
   const producer = await Producer.open({ brokers });
   cleanUp(() => producer.close());
-  await producer.send([{ topic: topic('items'), key: '{"id":8}', value: null, headers: [['tailrace.schema', '1']] }]);
+  await send(producer, [{ topic: topic('items'), key: '{"id":8}', value: null, headers: [['tailrace.schema', '1']] }]);
   await downstream.run({ once: true });
   expect(await replica.sql('select id from items where id between 6 and 9 order by 1')).toEqual([
     { id: '6' },

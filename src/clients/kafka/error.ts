@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, TailraceError, type ErrorCode } from '../../change/error.ts';
+import { isTlsFault } from '../tls-fault.ts';
 import { AuthenticationError, ProtocolError, protocolErrorsCodesById } from './library.ts';
 
 type Meaning = readonly [code: ErrorCode, remedy?: string];
 
 const LOGIN = 'Check "sasl" against the listener: its mechanism, and the user and password or the token.';
 const TLS = 'Check "tls" against the listener: whether it speaks TLS, its certificate, and whether it wants ours.';
-const TLS_FAULTS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(SSL|TLS|OSSL)|^EPROTO$/;
 const SIZE = "Raise the topic's max.message.bytes.";
 const REPLICAS = "Bring its brokers back, or lower the topic's min.insync.replicas.";
 
@@ -73,8 +73,7 @@ export function connectionError(error: unknown, address: string): TailraceError 
   if (cause) return connectionError(cause, address);
   const message = `Kafka at ${address}: ${messageOf(error).trim()}`;
   if (error instanceof AuthenticationError) return new TailraceError('setup', message, { remedy: LOGIN });
-  if (TLS_FAULTS.test((error as NodeJS.ErrnoException).code ?? ''))
-    return new TailraceError('setup', message, { remedy: TLS });
+  if (isTlsFault((error as NodeJS.ErrnoException).code)) return new TailraceError('setup', message, { remedy: TLS });
   // A broker that is stopping and one that speaks no TLS both just hang up.
   return new TailraceError('unavailable', message, { remedy: message.includes('TLS') ? TLS : undefined });
 }

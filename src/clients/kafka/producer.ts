@@ -8,7 +8,7 @@ import type { ConnectionOptions, TopicOptions } from './options.ts';
 import { groupBy, partitionName } from './partition.ts';
 import { ProducerSession, type SessionOptions } from './producer-session.ts';
 import { produce, type SealedBatch } from './produce.ts';
-import { sealBatch, TopicWriter, type Message, type Outflow } from './topic-writer.ts';
+import { sealBatch, TopicWriter, type Outflow } from './topic-writer.ts';
 
 export type ProducerOptions = ConnectionOptions & Partial<TopicOptions> & SessionOptions;
 
@@ -31,8 +31,7 @@ export class Producer {
   readonly #writers = new Map<string, Promise<TopicWriter>>();
   readonly #unsent = new Set<Outflow>();
   readonly #written = new Set<Outflow>();
-  /** Each of these settles once all calls so far have been added, put on the wire, or acknowledged. */
-  #added: Promise<unknown> = Promise.resolve();
+  /** Each of these settles once all calls so far have been put on the wire, or acknowledged. */
   #dispatched: Promise<unknown> = Promise.resolve();
   #acknowledged: Promise<unknown> = Promise.resolve();
   #failure: unknown;
@@ -57,19 +56,6 @@ export class Producer {
       writer.catch(() => this.#writers.delete(name));
     }
     return writer;
-  }
-
-  /** The easy way: `topic`, `add` and `flush`. If one message is rejected, those before it go with the next flush. */
-  async send(messages: readonly (Message & { readonly topic: string })[]): Promise<void> {
-    const adding = this.#added.then(async () => {
-      for (const [name, ofTopic] of groupBy(messages, ({ topic }) => topic)) {
-        const writer = await this.topic(name);
-        for (const message of ofTopic) writer.add(message);
-      }
-    });
-    this.#added = adding.catch(() => {});
-    await adding;
-    await this.flush();
   }
 
   /** Resolves once every in-sync replica has all that was added so far. Calls may overlap, and keep their order. */

@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { createClient, createCluster, ErrorReply, type RedisClientType, type RedisClusterType } from '@redis/client';
 import { messageOf, TailraceError } from '../../change/error.ts';
+import { isTlsFault } from '../../clients/tls-fault.ts';
 import type { Options } from './options.ts';
 
 /** Replies that mean "not now": a restart, a failover, a resharding, a long script, or a full disk or memory. */
 const PASSING_REPLIES =
   /^(LOADING|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|MOVED|ASK|BUSY|NOREPLICAS|MISCONF|OOM|ERR max number)/;
-const CERTIFICATE_FAULTS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL|^ENOENT/;
 /** Redis serves nobody else during a command, so none may be long. */
 const KEYS_PER_COMMAND = 1000;
 
@@ -144,7 +144,8 @@ export class Connection {
       const remedy = 'Check the user, the password and the database number in the URL, and what that user may do.';
       return new TailraceError('setup', message, { remedy });
     }
-    if (CERTIFICATE_FAULTS.test(String((cause as NodeJS.ErrnoException).code))) {
+    const { code } = cause as NodeJS.ErrnoException;
+    if (isTlsFault(code) || code === 'ENOENT') {
       const remedy = 'Check the scheme and the host in the URL. For a private authority, name its PEM file in ca_file.';
       return new TailraceError('setup', message, { cause, remedy });
     }

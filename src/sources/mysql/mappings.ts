@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { TailraceError } from '../../change/error.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
+import { writeRaw } from '../../formats/json/write-value.ts';
 import { cellWriter, loggedType } from './binlog/cells.ts';
 import { Header, type Event } from './binlog/event.ts';
 import { impassable } from './binlog/input.ts';
@@ -38,7 +39,6 @@ const HASH_COLUMN = /^DB_ROW_HASH_\d+$/;
 /** MariaDB logs a sequence as a table that starts with this. */
 const SEQUENCE_COLUMN = 'next_not_cached_value';
 const MAX_MAPPINGS = 10_000;
-const copyAsIs: CellWriter = (out, bytes, start, end) => out.copy(bytes, start, end);
 
 /** Turns table maps into mappings, and remembers them, as every statement repeats its tables' maps. */
 export class Mappings {
@@ -135,7 +135,7 @@ export class Mappings {
       onDelete: descendants.filter(({ through }) => through.onDelete).map(({ table }) => table),
       onUpdate: descendants.filter(({ through }) => through.columns.length > 0).map(({ table }) => table),
       referenced:
-        referenced.length > 0 ? { cells: cellsOf(referenced, () => copyAsIs), width: referenced.length } : undefined,
+        referenced.length > 0 ? { cells: cellsOf(referenced, () => writeRaw), width: referenced.length } : undefined,
     };
   }
 }

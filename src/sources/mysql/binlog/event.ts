@@ -1,5 +1,6 @@
 import { inflateSync } from 'node:zlib';
 import { exact, type Gtid } from '../gtids.ts';
+import { uuidText } from '../values/addresses.ts';
 import { Input, malformed } from './input.ts';
 
 export const EventType = {
@@ -99,10 +100,6 @@ function readTaggedGtid(body: Input): Opening {
   const time = (integer() === 7 && integer()) || immediate;
   const source = tag ? `${uuid}:${tag}` : uuid;
   return { gtid: { source, number, text: `${source}:${number}` }, time, begun: false };
-}
-
-function uuidText(bytes: Buffer): string {
-  return bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
 
 export interface Query {

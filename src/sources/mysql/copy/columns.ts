@@ -2,6 +2,7 @@ import { identifier, literal } from '../../../clients/mysql.ts';
 import { DOT, LOWER_F, LOWER_T, ZERO } from '../../../formats/ascii.ts';
 import type { ByteWriter } from '../../../formats/byte-writer.ts';
 import { writeCanonicalFloat } from '../../../formats/canonical-float.ts';
+import { writeRaw } from '../../../formats/json/write-value.ts';
 import { baseTypeOf, columnTypeOf, type ColumnDefinition } from '../schema/definition.ts';
 import type { CellWriter } from '../values/slab.ts';
 import { writeBytes, writeUtf8 } from '../values/strings.ts';
@@ -15,7 +16,6 @@ export interface Selected {
 
 /** The length of `2024-03-04 04:05:06`. */
 const WHOLE_SECONDS = 19;
-const copy: CellWriter = (out, bytes, start, end) => out.copy(bytes, start, end);
 
 export function selected(column: ColumnDefinition): Selected {
   const name = identifier(column.name);
@@ -28,7 +28,7 @@ export function selected(column: ColumnDefinition): Selected {
     case 'integer':
     case 'decimal':
     case 'date':
-      return { sql: number, write: copy };
+      return { sql: number, write: writeRaw };
     case 'float': {
       // As it is, a FLOAT prints with only six digits.
       const round = type.bits === 32 ? Math.fround : Number;

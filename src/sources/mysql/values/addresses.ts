@@ -2,10 +2,14 @@ import type { CellWriter } from './slab.ts';
 
 /** MariaDB logs these types as BINARY, and so without their trailing zero bytes. */
 export const ADDRESS_TYPES: Readonly<Record<string, { size: number; write: CellWriter }>> = {
-  uuid: address(16, (bytes) => bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')),
+  uuid: address(16, uuidText),
   inet4: address(4, (bytes) => bytes.join('.')),
   inet6: address(16, inet6Text),
 };
+
+export function uuidText(bytes: Buffer): string {
+  return bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+}
 
 function address(size: number, print: (bytes: Buffer) => string): { size: number; write: CellWriter } {
   const padded = Buffer.alloc(size);

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { viewOf } from '../../../change/data-view.ts';
 import { TailraceError } from '../../../change/error.ts';
 import type { ByteWriter } from '../../../formats/byte-writer.ts';
 
@@ -8,15 +9,11 @@ const HEX_PAIRS = Uint16Array.from({ length: 256 }, (_, byte) =>
 const LOOP_LIMIT = 256;
 const MAX_BINARY_BYTES = 256 << 20;
 
-/** Many cells in a row come from one buffer. */
-let source: { bytes?: Buffer; view: DataView } = { view: new DataView(new ArrayBuffer(0)) };
-
 /** Copies the text if it is short and all ASCII, and says whether it did. */
 export function copyAscii(out: ByteWriter, bytes: Buffer, start: number, end: number): boolean {
   if (end - start > LOOP_LIMIT) return false;
   out.reserve(end - start);
-  if (bytes !== source.bytes) source = { bytes, view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length) };
-  const { view } = source;
+  const view = viewOf(bytes);
   const target = out.view;
   let from = start;
   let to = out.length;
