@@ -40,6 +40,25 @@ describe('the producer', () => {
     expect(await valuesOf(topic)).toEqual(values);
   });
 
+  test('gathers a backlog that is spread thin, and still stores it in order or says that it failed', async () => {
+    const [producer, topic] = [await open({ partitions: 8 }), uniqueName()];
+    const writer = await producer.topic(topic);
+    const add = (round: number) => {
+      for (let partition = 0; partition < 8; partition++) {
+        writer.add({ key: null, value: String(round).padEnd(round % 2 ? 1 : 40_000), partition });
+      }
+      return producer.flushSoon();
+    };
+    // The third call sends the first two, and a timer the fifth.
+    await Promise.all([0, 1, 3, 5, 6].map(add));
+    const stored = (await readTopic(brokers, topic)).filter(({ partition }) => partition === 7);
+    expect(stored.map(({ value }) => Number(value))).toEqual([0, 1, 3, 5, 6]);
+
+    const last = add(8);
+    producer.close();
+    await expect(last).rejects.toThrow('closed');
+  });
+
   test("puts keys where Java's partitioner does", async () => {
     const [producer, ours, theirs] = [await open({ partitions: 7 }), uniqueName(), uniqueName()];
     const keys = Array.from({ length: 300 }, (_, index) => `${'é'.repeat(index % 9)}${index}`);

@@ -15,6 +15,8 @@ export type ProducerOptions = ConnectionOptions & Partial<TopicOptions> & Sessio
 const SEQUENCE_RANGE = 2 ** 31;
 /** For this long after taking a batch, a broker surely still knows its producer. */
 const REMEMBERED_MS = 3600 * 1000;
+/** A flush may wait for company if it has the bulk of a backlog, and yet its batches would be small. */
+const GATHER = { fromBytes: 256 * 1024, belowBatchBytes: 48 * 1024, flushes: 2, ms: 25 };
 
 interface Parcel extends SealedBatch {
   readonly outflow: Outflow;
@@ -35,6 +37,8 @@ export class Producer {
   #dispatched: Promise<unknown> = Promise.resolve();
   #acknowledged: Promise<unknown> = Promise.resolve();
   #failure: unknown;
+  readonly #gathered: ((flushed: Promise<void>) => void)[] = [];
+  #gatherTimer: NodeJS.Timeout | undefined;
 
   private constructor(options: ProducerOptions) {
     this.#options = options;
@@ -59,7 +63,25 @@ export class Producer {
   }
 
   /** Resolves once every in-sync replica has all that was added so far. Calls may overlap, and keep their order. */
-  async flush(): Promise<void> {
+  flush(): Promise<void> {
+    const flushed = this.#sendUnsent();
+    clearTimeout(this.#gatherTimer);
+    for (const follow of this.#gathered.splice(0)) follow(flushed);
+    return flushed;
+  }
+
+  /** Like `flush`, but may wait a moment for the next few calls: a broker spends more on a batch than on its records. */
+  flushSoon(): Promise<void> {
+    let bytes = 0;
+    for (const { open } of this.#unsent) bytes += open?.size ?? 0;
+    const isThin = bytes >= GATHER.fromBytes && bytes < GATHER.belowBatchBytes * this.#unsent.size;
+    if (!isThin || this.#gathered.length === GATHER.flushes) return this.flush();
+    // The callers learn of a failure.
+    if (this.#gathered.length === 0) this.#gatherTimer = setTimeout(() => void this.flush().catch(() => {}), GATHER.ms);
+    return new Promise((resolve) => this.#gathered.push(resolve));
+  }
+
+  async #sendUnsent(): Promise<void> {
     // A request takes one batch for each partition.
     const rounds: Parcel[][] = [];
     for (const outflow of this.#unsent) {

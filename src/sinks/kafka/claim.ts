@@ -107,7 +107,7 @@ export class KafkaClaim implements Claim {
         else await this.#encode(changes);
         await this.#outlet.release((topic) => topics.open(topic));
       },
-      () => producer.flush(),
+      () => (this.atomic ? producer.flush() : producer.flushSoon()),
     );
   }
 
