@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { unescape } from 'node:querystring';
 import { Pool, type Dispatcher } from 'undici';
 import { messageOf, TailraceError } from '../change/error.ts';
+import { isTlsFault } from './tls-fault.ts';
 
 export interface HttpOptions {
   /** What errors call the server: `ClickHouse`. */
@@ -36,7 +37,6 @@ export interface HttpResponse<Body = string> {
 
 /** Timeouts, overload, and what a proxy says for a server that is down. */
 const OUTAGE_STATUSES = new Set([408, 429, 502, 503, 504]);
-const CERTIFICATE_FAULTS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL/;
 const QUOTED_LENGTH = 1000;
 
 /** Requests to one server. Outages throw `unavailable`; any other answer is the caller's to judge. Nothing is retried. */
@@ -120,7 +120,7 @@ export class HttpClient {
     if (cause instanceof TailraceError) throw cause;
     const message = `${this.description}: ${messageOf(cause)}`;
     const code = String((cause as NodeJS.ErrnoException).code);
-    if (CERTIFICATE_FAULTS.test(code)) {
+    if (isTlsFault(code)) {
       const remedy = 'Check the scheme and the host in the URL. For a private authority, name its PEM file in ca_file.';
       throw new TailraceError('setup', message, { cause, remedy });
     }
