@@ -32,6 +32,7 @@ export class Emitter<Tx> {
   readonly #store: Store<Tx>;
   readonly #maxBytes: number;
   readonly #underWay = new WeakMap<object, Promise<unknown>>();
+  readonly #rollbacks = new WeakMap<object, number>();
   readonly #inherited = new WeakMap<object, Headers>();
 
   constructor(store: Store<Tx>, maxBytes: number = DEFAULT_MAX_BYTES) {
@@ -48,9 +49,24 @@ export class Emitter<Tx> {
       // An emit that the handler did not await still belongs to this transaction.
       await this.#underWay.get(tx as object);
       return result;
+    } catch (error) {
+      this.abandon(tx);
+      throw error;
     } finally {
       this.#inherited.set(tx as object, outer);
     }
+  }
+
+  /** Before a rollback, stops the emits that are under way, which could write in the connection's next transaction. */
+  abandon(tx: Tx): void {
+    this.#rollbacks.set(tx as object, (this.#rollbacks.get(tx as object) ?? 0) + 1);
+    this.#underWay.delete(tx as object);
+  }
+
+  /** An `emit` for the work that `inheriting` is running now. Afterwards, `tx` may stand for another transaction. */
+  boundTo(tx: Tx): (events: Events) => Promise<string[]> {
+    const headers = this.inherited(tx);
+    return (events) => (this.inherited(tx) === headers ? this.emit(tx, events) : Promise.reject(noTransaction()));
   }
 
   inherited(tx: Tx): Headers | undefined {
@@ -70,13 +86,16 @@ export class Emitter<Tx> {
   async emit(tx: Tx, events: Events, company: Company = {}): Promise<string[]> {
     this.requireTransaction(tx);
     const headers = { ...traceHeaders(), ...this.inherited(tx) };
+    const rollbacks = this.#rollbacks.get(tx as object);
     const write = (): Soon<string[]> => {
       const drafts = (Array.isArray(events) ? (events as Event[]) : [events as Event]).map((event) =>
         this.#draft(event, headers),
       );
       const waits = drafts.some((draft) => draft instanceof Promise);
       // oxlint-disable-next-line typescript/await-thenable
-      return after(waits ? Promise.all(drafts) : (drafts as Draft[]), (ready) => this.#write(tx, ready, company));
+      return after(waits ? Promise.all(drafts) : (drafts as Draft[]), (ready) =>
+        this.#write(tx, ready, company, rollbacks),
+      );
     };
     // Calls that overlap keep their order.
     const earlier = this.#underWay.get(tx as object);
@@ -121,10 +140,11 @@ export class Emitter<Tx> {
     });
   }
 
-  async #write(tx: Tx, drafts: Draft[], { along, isLast }: Company): Promise<string[]> {
+  async #write(tx: Tx, drafts: Draft[], { along, isLast }: Company, rollbacks?: number): Promise<string[]> {
     if (drafts.length === 0) return [];
     const loads = statementLoads(drafts);
     for (const [at, load] of loads.entries()) {
+      if (this.#rollbacks.get(tx as object) !== rollbacks) throw noTransaction();
       const company = { along: at === 0 ? along : undefined, isLast: isLast && at === loads.length - 1 };
       if (!(await this.#insert(tx, load, company))) return [];
     }

@@ -67,7 +67,14 @@ export class Outbox<Tx> {
 
   /** The data layer's own transaction, for layers that have no such call. */
   transaction<Result>(work: (tx: Tx) => Promise<Result>): Promise<Result> {
-    return this.#store.transaction(async (tx) => work(tx));
+    return this.#store.transaction(async (tx) => {
+      try {
+        return await work(tx);
+      } catch (error) {
+        this.#emitter.abandon(tx);
+        throw error;
+      }
+    });
   }
 
   /** Writes events in `tx`: they are sent if it commits, and only then. Resolves to their ids. */

@@ -6,7 +6,7 @@ export interface Adapter<Tx> {
   readonly dialect: DialectName;
   /**
    * Runs one statement in `tx`, or else by itself. Resolves to its rows as objects, if it has any. With `isLast`, the
-   * work of `transaction` ends with it, so COMMIT may go along.
+   * work of `transaction` ends with it, so COMMIT may go along if that was given `startNext`.
    */
   run(statement: Statement, tx?: Tx, isLast?: boolean): Promise<unknown[]>;
   /**

@@ -72,6 +72,8 @@ function watch(connection: Connection): Session {
 class RoundTrip {
   /** pg's query timeout and tracers wrap this. */
   callback: (error: Error | null, result?: Answer) => void;
+  /** A tracer that adds comments to SQL sends a plain copy of any query that lacks this property. */
+  readonly name = undefined;
   readonly #session: Session;
   readonly #statements: readonly Statement[];
   readonly #sent: { text: string; name: string; columns: readonly string[] | undefined }[] = [];

@@ -18,6 +18,7 @@ interface PoolClient extends PgClient {
 /** The second `connect` is here because TypeScript infers from the last overloads, in step. */
 interface Pool<Client> extends PgClient {
   readonly waitingCount?: number;
+  listenerCount?(event: 'acquire' | 'release'): number;
   connect(): Promise<Client>;
   connect(callback: never): void;
 }
@@ -40,6 +41,8 @@ interface Offer<Client> {
 interface Progress {
   /** While its work takes its first steps: what goes with BEGIN. */
   opening?: { readonly statements: Statement[]; readonly answers: Promise<Answer[]> } | undefined;
+  /** An adapter that wraps this one and drops `startNext` may have more to do after the work's last statement. */
+  readonly mayCommit: boolean;
   committed?: boolean;
 }
 
@@ -51,7 +54,7 @@ export function fromPg<Client extends PoolClient>(pool: Pool<Client>): Adapter<C
 
   /** Gives the answer to COMMIT if the next transaction has taken the client, and with it the duty to send that. */
   const handOver = (loan: Loan<Client>, startNext: () => void): Promise<Answer> | undefined => {
-    if (pool.waitingCount || performance.now() - loan.since > HAND_OVER_MS) return undefined;
+    if (!maySkip(pool) || performance.now() - loan.since > HAND_OVER_MS) return undefined;
     const committed = new Promise<Answer>((settle) => offers.push({ loan, settle }));
     startNext();
     return offers.pop() ? undefined : committed;
@@ -67,7 +70,7 @@ export function fromPg<Client extends PoolClient>(pool: Pool<Client>): Adapter<C
         const at = progress.opening.statements.push(statement) - 1;
         return (await progress.opening.answers)[at]!.rows;
       }
-      if (progress && isLast) {
+      if (tx && progress?.mayCommit && isLast) {
         // In a transaction that has failed, the statement fails too, so this COMMIT cannot turn into a rollback.
         const [answer] = await inOneTrip(tx, [statement, COMMIT]);
         progress.committed = true;
@@ -81,7 +84,7 @@ export function fromPg<Client extends PoolClient>(pool: Pool<Client>): Adapter<C
       const offer = runsFirst ? offers.pop() : undefined;
       const loan = offer?.loan ?? (await borrow(pool));
       const { client } = loan;
-      const progress: Progress = {};
+      const progress: Progress = { mayCommit: startNext !== undefined };
       let handedOver: Promise<Answer> | undefined;
       open.set(client, progress);
       try {
@@ -110,6 +113,11 @@ export function fromPg<Client extends PoolClient>(pool: Pool<Client>): Adapter<C
       }
     },
   };
+}
+
+/** Whether a client may pass the pool by. A wrapper or a listener may be there to reset the session between loans. */
+function maySkip(pool: Pool<unknown>): boolean {
+  return pool.waitingCount === 0 && pool.listenerCount?.('acquire') === 0 && pool.listenerCount('release') === 0;
 }
 
 /** Commits the last transaction and begins ours. Each hears only of its own failure. */
@@ -144,7 +152,8 @@ function borrow<Client extends PoolClient>(pool: Pool<Client>): Promise<Loan<Cli
       resolve({ client, since: performance.now(), lose, release });
     };
     const callback = (error: Error | undefined, client: Client): void => (error ? reject(error) : take(client));
-    // A wrapper around a pool may know only promises.
-    (pool.connect(callback as never) as Promise<Client> | undefined)?.then(take, reject);
+    // A wrapper around a pool may know only promises, or pass the callback on and promise nothing.
+    const promised = pool.connect(callback as never) as Promise<Client | undefined> | undefined;
+    promised?.then((client) => client && take(client), reject);
   });
 }

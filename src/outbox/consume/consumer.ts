@@ -116,7 +116,7 @@ export class Consumer<Tx> {
     tx: Tx,
   ): Promise<unknown> {
     const { id, key, headers, payload } = message;
-    const emit = (events: Events): Promise<string[]> => this.subscription.emitter.emit(tx, events);
+    const emit = this.subscription.emitter.boundTo(tx);
     const context = { tx, emit, id, key, headers, correlationId: headers.correlation_id ?? id };
     return await after(event.decode(payload), (data) => handler(data, context));
   }

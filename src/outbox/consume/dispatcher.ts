@@ -4,11 +4,11 @@ import type { Emitter } from '../emitter.ts';
 import { digest, keyHashOf, storable, type Message } from '../message.ts';
 import { after, type Soon } from '../schema.ts';
 import type { Verdict } from '../sql/admission.ts';
-import { sql, type Run } from '../sql/statement.ts';
+import type { Run } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 import { inTraceOf } from '../tracing.ts';
 import { hold } from './hold.ts';
-import { inboxIdOf, pruneInbox, record } from './inbox.ts';
+import { inboxIdOf, isRecorded, pruneInbox, record } from './inbox.ts';
 import { KeyQueue } from './key-queue.ts';
 import { limit, type Limiter } from './limit.ts';
 import { Retrier, type Letter, type RetryPolicy } from './retrier.ts';
@@ -138,8 +138,8 @@ export class Dispatcher<Tx = unknown> {
       await rerunFleeting<Tx>((instead) => this.#commit([delivery], instead, progress));
     } catch (error) {
       if (!progress.began || hasCode(error, 'unavailable')) throw error;
-      // If the database is what failed, this fails too, and no attempt is spent.
-      await store.run(sql`SELECT '' AS up`);
+      // Perhaps only the answer to COMMIT was lost. If the database is what failed, this fails too, and no attempt is spent.
+      if (await isRecorded(store, consumer, delivery.id)) return;
       const { message, keyHash } = delivery;
       const entry = await this.#retrier.sentence(message, keyHash, 1, explain(error) || 'The error has no message.');
       await store.transaction(async (_, run) => {

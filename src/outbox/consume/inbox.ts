@@ -23,6 +23,12 @@ export function record({ dialect, schema }: Store, run: Run, consumer: string, i
   );
 }
 
+export async function isRecorded({ schema, run }: Store, consumer: string, id: string): Promise<boolean> {
+  return (
+    (await run(sql`SELECT '' AS one FROM ${schema}.inbox WHERE consumer = ${consumer} AND event_id = ${id}`)).length > 0
+  );
+}
+
 export async function pruneInbox(store: Store, consumer: string, ageMs: number, signal?: AbortSignal): Promise<void> {
   const { dialect, schema, run } = store;
   const where = sql`consumer = ${consumer} AND received_at < ${dialect.now(-ageMs)}`;

@@ -155,7 +155,9 @@ export class Retrier {
       const refund = update(spent, cause, 0);
       this.#refunds.add(refund);
       if (hasCode(error, 'unavailable')) throw error;
-      await fail(message, spent + 1, explain(error) || 'The handler threw an error with no message.');
+      // If the letter is gone, only the answer to COMMIT was lost.
+      const isLeft = (await this.#select(sql`seq = ${raw(number)}`)).length > 0;
+      if (isLeft) await fail(message, spent + 1, explain(error) || 'The handler threw an error with no message.');
       this.#refunds.delete(refund);
     }
     return true;

@@ -62,7 +62,7 @@ export class Orchestrator<Tx> implements Work<Tx> {
     for (const { id } of due) {
       const wake = async (tx: Tx): Promise<boolean> => {
         const kept = await this.#lock(tx, id, sql`AND ${isDue} FOR UPDATE SKIP LOCKED`);
-        if (kept) await this.#turn(tx, kept, (turn) => turn.wake(), true);
+        if (kept) await this.#turn(tx, kept, (turn) => turn.wake(), false);
         return kept !== undefined;
       };
       try {
@@ -116,8 +116,8 @@ export class Orchestrator<Tx> implements Work<Tx> {
   #runHook(tx: Tx, turn: Turn): Promise<unknown> {
     const { emitter } = this.#subscription;
     const { status, failure, correlationId } = turn.state;
-    const context: HookContext<Tx> = { tx, correlationId, emit: (events) => emitter.emit(tx, events) };
     return emitter.inheriting(tx, { ...emitter.inherited(tx), correlation_id: correlationId }, () => {
+      const context: HookContext<Tx> = { tx, correlationId, emit: emitter.boundTo(tx) };
       if (status === 'compensated') return this.#hooks.compensated?.(turn.view, { ...context, failure: failure! });
       return status === 'completed' ? this.#hooks.completed?.(turn.view, context) : undefined;
     });
