@@ -173,3 +173,20 @@ test('a commit that queries do not see yet is waited for, across a crash and pas
   await revealBoth();
   expect(brief(await next()).at(-1)).toEqual(['update', { id: 1, n: 2, body }]);
 });
+
+test('a slot that is dropped just as it is being taken is a gap like any other', async () => {
+  const { db, once, expectEqual } = await racedFlow(`${TABLE}; ${large(1)}`);
+  await once();
+  await db.sql('update t set n = 1');
+  const blocker = await db.session();
+  await blocker.sql('begin; lock table pg_publication_rel');
+  const running = once();
+  const ours = 'database = (select oid from pg_database where datname = current_database())';
+  await eventually(async () => (await db.sql(`select from pg_locks where not granted and ${ours}`)).length > 0);
+  await db.sql(
+    'select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()',
+  );
+  await blocker.sql('commit');
+  await running;
+  await expectEqual();
+});

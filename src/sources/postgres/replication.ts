@@ -5,6 +5,7 @@ import { Wire } from '../../clients/postgres-wire.ts';
 import { connect, destroy, identifier, postgresError, sqlState } from '../../clients/postgres.ts';
 import { parseLsn, type Lsn } from './position.ts';
 import { APPLICATION_NAME, type Server } from './preflight.ts';
+import { unlessOvertaken } from './slot.ts';
 import { oldestWriter } from './status.ts';
 
 const STATUS_INTERVAL_MS = 3000;
@@ -92,7 +93,7 @@ export class Replication {
     this.#wire = wire;
     const options = `proto_version '1', messages 'true', publication_names '${identifier(publication).replaceAll("'", "''")}'`;
     await wire.query(`START_REPLICATION SLOT ${identifier(slot)} LOGICAL 0/0 (${options})`).catch((error: unknown) => {
-      throw sqlState(error) === OBJECT_IN_USE ? busy(slot) : error;
+      throw sqlState(error) === OBJECT_IN_USE ? busy(slot) : unlessOvertaken(error);
     });
     // On a timer of its own, as the server's request for it may be stuck behind data that we are not ready to read.
     this.#status = setInterval(() => this.#report(this.#confirmed, this.#confirmed, true), STATUS_INTERVAL_MS);

@@ -1,10 +1,19 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FlowContext } from '../../change/context.ts';
-import { TailraceError } from '../../change/error.ts';
+import { messageOf, TailraceError } from '../../change/error.ts';
 import type { Query } from '../../clients/postgres-session.ts';
+import { sqlState } from '../../clients/postgres.ts';
 
 const MAX_NAME_LENGTH = 63;
+/** No such slot; it is in use; it has lost its WAL. */
+const OVERTAKEN_STATES = new Set(['42704', '55006', '55000']);
+
+/** A slot may be dropped, taken or invalidated just after it was read. The next try then sees how it stands. */
+export function unlessOvertaken(cause: unknown): unknown {
+  if (!OVERTAKEN_STATES.has(sqlState(cause) ?? '')) return cause;
+  return new TailraceError('unavailable', messageOf(cause), { cause });
+}
 
 export interface Slot {
   readonly activePid: number | null;
@@ -47,7 +56,9 @@ export async function dropSlot(query: Query, name: string): Promise<boolean> {
     const slot = await readSlot(query, name);
     if (!slot?.inThisDatabase) return false;
     if (slot.activePid === null) {
-      await query('SELECT pg_drop_replication_slot($1)', [name]);
+      await query('SELECT pg_drop_replication_slot($1)', [name]).catch((error: unknown) =>
+        Promise.reject(unlessOvertaken(error)),
+      );
       return true;
     }
     await sleep(100);
