@@ -1,5 +1,8 @@
-import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../../../formats/ascii.ts';
+import { isUtf8 } from 'node:buffer';
+import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET } from '../../../formats/ascii.ts';
 import { Literal, type ByteWriter } from '../../../formats/byte-writer.ts';
+import { writeCanonicalFloat } from '../../../formats/canonical-float.ts';
+import { writeString as writeJsonString } from '../../../formats/json/write-string.ts';
 import { malformed, uintAt } from '../binlog/input.ts';
 import { decimalSize, decimalWriter, integerWriter } from './numbers.ts';
 
@@ -26,11 +29,6 @@ const SEPARATOR = new Literal(', ');
 const AFTER_KEY = new Literal(': ');
 const LITERALS = ['null', 'true', 'false'];
 const INTEGERS = [2, 2, 4, 4, 8, 8].map((size, index) => ({ size, write: integerWriter(size, index % 2 === 1) }));
-/** 1 for the bytes that a string cannot simply copy. */
-const SPECIAL = Uint8Array.from(
-  { length: 256 },
-  (_, byte) => +(byte < 0x20 || byte > 0x7f || byte === 34 || byte === 92),
-);
 /** The server's own limit is 100. */
 const MAX_DEPTH = 128;
 /** No value prints longer than this for each of its bytes, unless its parts overlap. */
@@ -50,7 +48,7 @@ function writeValue(out: ByteWriter, type: number, bytes: Buffer, at: number, en
   if (type <= LARGE_ARRAY) return writeContainer(out, type, bytes, at, end, depth);
   if (type === LITERAL && bytes[at]! < LITERALS.length) return out.ascii(LITERALS[bytes[at]!]!);
   if (type >= INT16 && type <= UINT64) return INTEGERS[type - INT16]!.write(out, bytes, at, end);
-  if (type === DOUBLE) return out.ascii(doubleText(bytes.readDoubleLE(at)));
+  if (type === DOUBLE) return writeDouble(out, bytes.readDoubleLE(at));
   if (type !== STRING && type !== OPAQUE) throw malformed('a JSON value');
 
   let start = type === OPAQUE ? at + 1 : at;
@@ -90,16 +88,19 @@ function writeContainer(out: ByteWriter, type: number, bytes: Buffer, start: num
   out.byte(isObject ? CLOSE_BRACE : CLOSE_BRACKET);
 }
 
+/** The server's hex escapes are in lower case, and its lone surrogates become U+FFFD. Both are rare. */
 function writeString(out: ByteWriter, bytes: Buffer, start: number, end: number): void {
-  out.reserve(end - start + 2);
-  const target = out.bytes;
-  let to = out.length;
-  let special = 0;
-  target[to++] = QUOTE;
-  for (let from = start; from < end; from++) special |= SPECIAL[(target[to++] = bytes[from]!)]!;
-  target[to++] = QUOTE;
-  if (special) out.text(JSON.stringify(bytes.toString('utf8', start, end)));
-  else out.length = to;
+  const first = out.length;
+  const isSound = writeJsonString(out, bytes, start, end) || isUtf8(bytes.subarray(start, end));
+  const hasEscapes = out.length - first > end - start + '""'.length;
+  if (isSound && !(hasEscapes && out.contents().includes('\\u00', first))) return;
+  out.length = first;
+  out.text(JSON.stringify(bytes.toString('utf8', start, end)));
+}
+
+function writeDouble(out: ByteWriter, value: number): void {
+  if (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e15 || Number.isInteger(value)) out.ascii(doubleText(value));
+  else writeCanonicalFloat(out, value, 64);
 }
 
 /** The server keeps to plain digits for longer than JavaScript does below one, and for less long above. */
