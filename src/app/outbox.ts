@@ -165,18 +165,18 @@ export class ConfiguredOutbox {
       let relay: Relay | undefined;
       const open = async (): Promise<void> => {
         await migrate(store);
+        if (settings.relay === 'poll' && (await this.#retainedBytes(store)) !== undefined) {
+          log.warn(
+            {},
+            'The log relay\'s slot is still there, and keeps WAL. If it is not coming back, run "tailrace teardown outbox".',
+          );
+        }
         relay = await Relay.open(store, settings);
       };
       await persist(open, { signal, log, subject: 'The outbox relay', giveUp: once ? givesUpOnce : isRefusal });
       if (!relay) return;
       const { table } = relay.plan;
       log.info({ table: table.name, relay: settings.relay }, 'Relaying the outbox.');
-      if (settings.relay === 'poll' && (await this.#retainedBytes(store)) !== undefined) {
-        log.warn(
-          {},
-          'The log relay\'s slot is still there, and keeps WAL. If it is not coming back, run "tailrace teardown outbox".',
-        );
-      }
       if (!once) return relay.run(signal, isRefusal);
       await relay.runOnce(signal);
       await requireNoneParked(table);

@@ -236,3 +236,16 @@ test('dead letters and sagas are listed, counted, retried and discarded', async 
   expect(await effects()).toEqual({ a: [2], b: [1, 2], c: [2] });
   expect((await box.sagas.get('walk', 'w1'))!.status).toBe('compensated');
 });
+
+test('a relay waits out a connection that is lost as it looks for a leftover slot', async () => {
+  const { db, runOnce } = await configured(
+    'postgres',
+    `create sequence looks;
+     create function cut() returns bool language sql as
+       'select case when nextval(''looks'') = 1 then pg_terminate_backend(pg_backend_pid()) end';
+     create view pg_replication_slots as select cut()::text as slot_name, '0/0'::pg_lsn as restart_lsn;
+     do $$ begin execute format('alter database %I set search_path = public, pg_catalog', current_database()); end $$`,
+  );
+  await runOnce({});
+  expect(await db.value('select last_value from public.looks')).toBe('2');
+});
