@@ -38,7 +38,7 @@ const FAULTS_PER_ROUND = 20;
 
 /** Runs one scenario in rounds: faults under load, then quiet, then the checks. It ends at the first finding. */
 export async function runCampaign(plan: Plan): Promise<Outcome> {
-  const stage = new Stage(plan.dist);
+  const stage = new Stage(plan.dist, plan.scenario.endsWith(':outbox'));
   const random = new Random(`${plan.seed}/${plan.scenario}`);
   const deadline = Date.now() + plan.seconds * 1000;
   const counts = { rounds: 0, duringCopy: 0, changes: 0, commits: 0, rollbacks: 0, ddl: 0 };
@@ -76,7 +76,7 @@ async function setUp(stage: Stage, scenario: string, random: Random): Promise<Ta
   const [source, names] = scenario.split(':') as [string, string];
   const ready = SOURCES[source]!(stage).then(async (started) => {
     stage.source = started;
-    stage.workload = new Workload(() => started.url(), random.fork('workload'), names === 'outbox');
+    stage.workload = new Workload(() => started.url(), random.fork('workload'), stage.relayed);
     await createTables(started.url());
     await stage.workload.seed();
     await stage.journal.restart(started.url());

@@ -34,6 +34,8 @@ export class Stage {
   /** Holds the configs and the log. It is kept if anything is found. */
   readonly folder = mkdtempSync(join(tmpdir(), 'tailrace-chaos-'));
   readonly dist: string;
+  /** The writers emit events, and change no rows. */
+  readonly relayed: boolean;
   readonly journal = new Journal();
   readonly findings: Finding[] = [];
   readonly runners: Runner[] = [];
@@ -44,8 +46,9 @@ export class Stage {
   ended = false;
   readonly #held = new Set<unknown>();
 
-  constructor(dist: string) {
+  constructor(dist: string, relayed: boolean) {
     this.dist = dist;
+    this.relayed = relayed;
   }
 
   /** Copies are slow and in small chunks, so that faults meet them. */

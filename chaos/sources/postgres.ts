@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startStandby } from '../../test/servers/postgres-standby.ts';
 import { startPostgres } from '../../test/servers/postgres.ts';
 import { owned } from '../../test/support/clean-up.ts';
+import { eventually } from '../../test/support/eventually.ts';
 import { faultyProxy } from '../../test/support/faulty-proxy.ts';
 import { linkFaults, serverFaults, type Fault } from '../fault.ts';
 import { query } from '../sql.ts';
@@ -29,12 +30,15 @@ export async function postgresSource(stage: Stage): Promise<Source> {
     },
   };
 
+  const succeed = async (standby: Awaited<ReturnType<typeof startStandby>>): Promise<void> => {
+    primary = Object.assign(standby, { bin: primary.bin });
+    await query(primary.url, 'select pg_promote()');
+  };
+  const failover = { weight: 3, needs: [server, link], copies: true, slow: true };
+
   const promote: Fault = {
+    ...failover,
     name: 'PostgreSQL: promoted standby',
-    weight: 3,
-    needs: [server, link],
-    copies: true,
-    slow: true,
     async inject(random, struck) {
       const standby = await owned(startStandby(primary));
       // It misses the last commits, which the sinks may already have.
@@ -46,13 +50,33 @@ export async function postgresSource(stage: Stage): Promise<Source> {
       await primary.remove();
       struck();
       await standby.start();
-      primary = Object.assign(standby, { bin: primary.bin });
-      await query(primary.url, 'select pg_promote()');
+      await succeed(standby);
       await stage.journal.restart(primary.url);
       stage.workload.start();
     },
   };
 
-  const faults = [...linkFaults('source', link), ...serverFaults('PostgreSQL', server), dropSlot, promote];
+  /** The outbox and the inbox are tables, so they can promise nothing of commits that the database itself loses. */
+  const switchOver: Fault = {
+    ...failover,
+    name: 'PostgreSQL: promoted standby with every commit',
+    async inject(_, struck) {
+      const standby = await owned(startStandby(primary));
+      const streaming = `select from pg_stat_wal_receiver where status = 'streaming'`;
+      await eventually(async () => (await query(standby.url, streaming)).length > 0);
+      stage.gapMade = true;
+      // A clean stop sends the standby all that it lacks.
+      await primary.stop();
+      struck();
+      await succeed(standby);
+    },
+  };
+
+  const faults = [
+    ...linkFaults('source', link),
+    ...serverFaults('PostgreSQL', server),
+    dropSlot,
+    stage.relayed ? switchOver : promote,
+  ];
   return { url: () => primary.url, link, schema: 'public', faults };
 }
