@@ -29,7 +29,7 @@ function writePiece(out: ByteWriter, source: Buffer, from: number, end: number):
   let seen = 0;
   if (end - from >= WORDS_FROM || hasView(source)) {
     const words = viewOf(source);
-    for (const last = (end - 4) | 0; from <= last; ) {
+    for (const last = (end - 4) | 0; from <= last;) {
       const word = words.getInt32(from, true);
       view.setInt32(at, word, true);
       seen |= word;
