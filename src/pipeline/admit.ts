@@ -33,8 +33,10 @@ export function admit(session: Session, changes: readonly Change[]): Change[] {
     } else if (!queues || !change.after || table!.key.length === 0 || change.after.isWhole()) {
       admitted.push(change);
     } else {
-      if (queueKey(session, tracked, change)) queued.add(tracked);
-      if (unsent === 'keep') admitted.push(change);
+      const isQueued = queueKey(session, tracked, change);
+      if (isQueued) queued.add(tracked);
+      const isStale = tracked.copy?.afterGap && (isQueued || !tracked.copy.begun);
+      if (unsent === 'keep' && !isStale) admitted.push(change);
       else if (changesKey(change)) admitted.push({ ...change, op: 'delete', after: undefined });
     }
   }

@@ -127,6 +127,7 @@ function mend(session: Session, tracked: TrackedTable, doubt: Doubt | undefined)
     tracked.wantRepair(session.age);
   } else {
     copyAgain(session, tracked, doubt);
+    if (tracked.copy && doubt.cause === 'gap') tracked.copy.afterGap = true;
   }
 }
 

@@ -82,7 +82,8 @@ export class TrackedTable {
     }
     for (const own of [this.copy?.age, this.repair, this.repairing, ...this.queue.values()])
       age = Math.min(age, own ?? age);
-    this.copy = { age, begun: false, sweep: this.written || !this.target.empty, progress: 0, rows: 0 };
+    const sweep = this.written || !this.target.empty;
+    this.copy = { age, begun: false, sweep, afterGap: this.copy?.afterGap, progress: 0, rows: 0 };
     this.repair = this.stale = undefined;
     this.queue.clear();
     this.spoil();
@@ -108,6 +109,7 @@ export class TrackedTable {
         ranged: !!copy.ranged,
         later: copy.later,
         sweep: copy.sweep,
+        afterGap: copy.afterGap,
         progress: copy.progress,
         rows: copy.rows,
       },

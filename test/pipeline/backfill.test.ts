@@ -190,3 +190,22 @@ test('a slot that is dropped just as it is being taken is a gap like any other',
   await running;
   await expectEqual();
 });
+
+test('after a gap, a replica never lays an update over a row that has missed a change', async () => {
+  const { db, replica, hooks, once, expectEqual } = await racedFlow(`${TABLE}; ${large(1, 2)}`);
+  await once();
+  await db.sql(`update t set body = '${largeText()}'`);
+  const slots = 'from pg_replication_slots where database = current_database()';
+  await eventually(() => db.sql(`select pg_drop_replication_slot(slot_name) ${slots}`));
+  let meanwhile: unknown[] | undefined;
+  hooks['before lookUp'] = () => eventually(() => meanwhile !== undefined);
+  hooks['before readChunk'] = async () => {
+    if (meanwhile) return;
+    await db.sql(`update t set n = 1 where id = 1; update t set id = 3, n = 1 where id = 2; insert into t values (4)`);
+    await eventually(async () => (await replica.value('select count(*) from t where id = 4')) === '1');
+    meanwhile = await replica.sql('select id, md5(body) from t where n = 1');
+  };
+  await once();
+  await expectEqual();
+  expect(await db.sql('select id, md5(body) from t')).toEqual(expect.arrayContaining(meanwhile!));
+});
