@@ -48,8 +48,11 @@ const roles = {
     const order = { key: dieAt, n: 1 };
     const { Producer } = await import('../../dist/clients/kafka/producer.js');
     const topic = kafka.topic.replace('{aggregate_type}', 'counter');
-    const send = async () =>
-      (await Producer.open(kafka)).send([{ topic, key: order.key, value: JSON.stringify(order) }]);
+    const send = async () => {
+      const producer = await Producer.open(kafka);
+      (await producer.topic(topic)).add({ key: order.key, value: JSON.stringify(order) });
+      await producer.flush();
+    };
     await box.transaction(async (tx) => {
       await tx.query(`insert into effects (k, n) values ('${order.key}', 1)`);
       if (!dualWrite) await box.emit(tx, Counted(order));

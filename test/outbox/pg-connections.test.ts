@@ -74,7 +74,9 @@ test('transactions that share a round trip do not share a failure', async () => 
   }).on(Swallowing, (_, { tx }) => tx.query('select 1 / 0').catch(() => {}));
   await emit([Swallowing(1), Counted({ key: 'last', n: 1 })]);
 
-  expect(await box.drain(consumer)).toMatchObject([
+  // Different keys are parked in any order.
+  const letters = (await box.drain(consumer)).sort((a, b) => a.event.type.localeCompare(b.event.type));
+  expect(letters).toMatchObject([
     { event: { key: 'k2' }, error: expect.stringContaining('unique constraint') },
     { event: { type: 'error.swallowed' }, error: expect.stringContaining('swallowed') },
   ]);
