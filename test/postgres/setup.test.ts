@@ -54,7 +54,8 @@ test('a wrong password is one message that does not repeat it', async () => {
 });
 
 test('a sink that refuses us leaves no slot behind', async () => {
-  const db = await postgresDatabase(ITEMS);
+  // On a shared server, another test's open transaction can make the first try time out, and a later one undoes less.
+  const db = await postgresDatabase(ITEMS, await owned(startPostgres()));
   const { config } = await replicaConfig({ url: db.url });
   config.sinks.out.url = Object.assign(new URL(config.sinks.out.url), { password: 'sesame' }).href;
   expect(await tailrace(['run'], config)).toMatchObject({ code: 1 });
