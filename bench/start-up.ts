@@ -17,7 +17,7 @@ const ROWS = 100;
 const importing = (entry: string) => ['--input-type=module', '--eval', `import '${entry}'`];
 const PROGRAMS = {
   'Node alone': importing('node:os'),
-  'tailrace --help': ['dist/cli/main.js', '--help'],
+  'tailrace --help': ['dist/bin/tailrace.js', '--help'],
   "import 'tailrace'": importing('tailrace'),
   "import 'tailrace/outbox'": importing('tailrace/outbox'),
 };

@@ -28,7 +28,7 @@ export class Runner {
   readonly #backfills = new Map<string, Promise<void>>();
   readonly #streaming = new Set<string>();
 
-  constructor(stage: Stage, name: string, config: object, program: string[] = [join(stage.dist, 'cli/main.js')]) {
+  constructor(stage: Stage, name: string, config: object, program: string[] = [join(stage.dist, 'bin/tailrace.js')]) {
     this.#stage = stage;
     this.#name = name;
     this.#program = program;

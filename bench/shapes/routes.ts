@@ -174,7 +174,7 @@ export function routes(bench: Bench, shapes: Shape[]): Record<string, () => Prom
     'avro-replica': async () => fromKafka(await avro()),
     async stdout() {
       const db = await source();
-      return printing(db, '../../dist/cli/main.js', ['tail', db.url, ...db.tables]);
+      return printing(db, '../../dist/bin/tailrace.js', ['tail', db.url, ...db.tables]);
     },
     'own-sink': () => library('sink'),
     loop: () => library('loop'),

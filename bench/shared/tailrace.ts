@@ -7,7 +7,7 @@ import { afterExit } from '../../src/app/demo/after-exit.ts';
 import type { Bench } from './bench.ts';
 import { meter } from './usage.ts';
 
-const MAIN = join(import.meta.dirname, '../../dist/cli/main.js');
+const MAIN = join(import.meta.dirname, '../../dist/bin/tailrace.js');
 
 /** Starts `tailrace run`, or another command, with this config. `usage()` counts from the start of the process. */
 export function startTailrace(bench: Bench, config: { name: string; [key: string]: unknown }, args = ['run']) {

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { TailraceError } from '../change/error.ts';
 import { configSchema, type CheckedConfig } from './config.ts';
 import { keysAt, nearest } from './nearest-name.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { configSchema, fileSinks } from './config.ts';
 
 const FROM_ENVIRONMENT = { type: 'string', pattern: '\\$\\{\\w+\\}' } as const;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { regularExpressionIn } from '../change/pattern.ts';
 import * as outbox from '../outbox/options.ts';
 import { kafkaOptions } from '../sources/kafka/options.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The valid name that `given` may be a slip for. */
 export function nearest(given: string, valid: readonly string[]): string | undefined {

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { connectionOptions, topicOptions } from '../clients/kafka/options.ts';
 import { DURATION, type Duration } from './duration.ts';
 import { DEFAULT_TOPIC, TOPIC_TEMPLATE } from './kafka/options.ts';

@@ -8,7 +8,7 @@ import { afterExit } from '../../src/app/demo/after-exit.ts';
 import { cleanUp } from './clean-up.ts';
 import { eventually } from './eventually.ts';
 
-const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const MAIN = fileURLToPath(new URL('../../dist/bin/tailrace.js', import.meta.url));
 
 /** A config as an object, or the exact text of its file. */
 type Config = object | string;

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { z } from 'zod';
+import * as z from 'zod';
 import { silentLogger } from '../../change/logger.ts';
 import { command, event, fromPg, outbox, Refusal, saga, type Running } from '../../outbox/index.ts';
 import { sale } from './shop.ts';

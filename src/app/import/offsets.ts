@@ -1,5 +1,5 @@
 import { parseDocument } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { TailraceError } from '../../change/error.ts';
 import { readText } from '../read-text.ts';
 import { yamlData } from '../yaml-data.ts';

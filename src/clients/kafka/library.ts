@@ -1,6 +1,6 @@
 // The lower layers of @platformatic/kafka. Its index also loads its clients and compiles their validators, which we
 // never use and which take a quarter of a second and 20 MB. The paths hold for the version that package.json pins.
-// The build goes further, and replaces this file with a bundle of the same exports: see scripts/bundle-kafka.js.
+// The build goes further, and replaces this file with a bundle of the same exports: see scripts/bundle.js.
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import type * as Library from '@platformatic/kafka';

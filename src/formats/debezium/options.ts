@@ -1,5 +1,5 @@
 import { getHashes } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const isRegex = (text: string): boolean => {
   try {

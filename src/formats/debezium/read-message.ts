@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { TailraceError } from '../../change/error.ts';
 import { Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';

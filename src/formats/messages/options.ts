@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { debeziumOptions } from '../debezium/options.ts';
 
 /** The Kafka sink's options that shape its messages. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { CheckpointStore } from '../../change/sink.ts';
 import type { RowChange } from './row-change.ts';
 

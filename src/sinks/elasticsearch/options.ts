@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Patterns } from '../../change/selection.ts';
 import type { ViewFeed } from '../../change/view.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { connectionOptions, topicOptions } from '../../clients/kafka/options.ts';
 import { messageOptions } from '../../formats/messages/options.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { FlowContext } from '../../change/context.ts';
 
 export const options = z.strictObject({

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { connectionOptions } from '../../clients/kafka/options.ts';
 import type { Sink } from '../../change/sink.ts';
 
