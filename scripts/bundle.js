@@ -7,9 +7,17 @@ const KAFKA = 'dist/clients/kafka/library.js';
 const { bin, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 /** These parse the config at every start. The other dependencies stay outside, where users can update them. */
 const INSIDE = ['yaml', 'zod'];
-const external = Object.keys(dependencies)
-  .filter((name) => !INSIDE.includes(name))
-  .map((name) => new RegExp(`^${name}(/|$)`));
+const outside = Object.keys(dependencies).filter((name) => !INSIDE.includes(name));
+
+/** To import CommonJS, Node scans its source for the names of its exports. To require it, Node need not. */
+const requireOutside = {
+  name: 'require-outside',
+  resolveId(id, _, { kind }) {
+    if (!outside.some((name) => `${id}/`.startsWith(`${name}/`))) return null;
+    return kind === 'require-call' ? { id, external: true } : `\0outside:${id}`;
+  },
+  load: (id) => (id.startsWith('\0outside:') ? `module.exports = require('${id.split(':')[1]}')` : null),
+};
 
 /** The lower layers of @platformatic/kafka, in place of the compiled file that loads them one by one. */
 const exported = Object.keys(await import(`../${KAFKA}`)).join();
@@ -37,8 +45,8 @@ const packages = [...kafka, ...command].flatMap((id) => /^.*node_modules[\\/](?:
 writeFileSync('dist/LICENSES.txt', [...new Set(packages)].flatMap(licenceOf).join('\n\n'));
 
 /** Returns the modules that went in. */
-async function bundle(options) {
-  const { output } = await build({ platform: 'node', external, ...options });
+async function bundle({ plugins = [], ...options }) {
+  const { output } = await build({ platform: 'node', plugins: [...plugins, requireOutside], ...options });
   return output.flatMap(({ moduleIds }) => moduleIds);
 }
 

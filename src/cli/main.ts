@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { explain, hasCode, TailraceError } from '../app/index.ts';
+import { tuneGarbageCollector } from './garbage-collector.ts';
 import { addImportCommand } from './import.ts';
 import { stopping } from './invocation.ts';
 import { addOutboxCommands } from './outbox.ts';
@@ -9,11 +10,10 @@ import { addOperationsCommands } from './operations.ts';
 import { addSetupCommands } from './setup.ts';
 import { addSinkCommands } from './sinks.ts';
 import { addStreamCommands } from './stream.ts';
-import { capYoungGeneration } from './young-generation.ts';
 
 // Node 20 lacks this. pg then makes a `Response` to learn where it is running, which loads all of `fetch`.
 if (!('navigator' in globalThis)) Object.assign(globalThis, { navigator: { userAgent: 'Node.js/20' } });
-capYoungGeneration();
+tuneGarbageCollector();
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 

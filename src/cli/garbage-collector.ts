@@ -3,11 +3,17 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const ENOUGH_BYTES = 12 << 20;
 
+export function tuneGarbageCollector(): void {
+  // Freed in the background, dead buffers count as live for a while. With wide rows that set off ten full collections a second.
+  setFlagsFromString('--no-concurrent-array-buffer-sweeping');
+  capYoungGeneration();
+}
+
 /**
  * Lets V8's young generation grow until a batch can die in it, and no further: the rows' buffers are freed only by a
  * collection, so a larger one takes a third more memory. Its size can be set only on Node's own command line.
  */
-export function capYoungGeneration(): void {
+function capYoungGeneration(): void {
   new PerformanceObserver(() => {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
     setFlagsFromString(`--semi-space-growth-factor=${young!.space_size < ENOUGH_BYTES ? 2 : 1}`);
