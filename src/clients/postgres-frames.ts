@@ -1,16 +1,16 @@
+import { int32BE } from '../formats/fixed-width.ts';
+
 /** A message starts with a byte for its type, then a length that counts itself. */
 export const HEADER_SIZE = 5;
 
 export function messageEnd(bytes: Buffer, start: number): number {
-  return (
-    start + 1 + ((bytes[start + 1]! << 24) | (bytes[start + 2]! << 16) | (bytes[start + 3]! << 8) | bytes[start + 4]!)
-  );
+  return start + 1 + int32BE(bytes, start + 1);
 }
 
-export function frame(type: string, body: Buffer): Buffer {
+export function headerFor(type: string, body: Buffer): Buffer {
   const header = Buffer.alloc(HEADER_SIZE, type);
   header.writeInt32BE(body.length + 4, 1);
-  return Buffer.concat([header, body]);
+  return header;
 }
 
 /** Cuts a byte stream into buffers of whole messages. Only a message that spans two chunks is copied. */

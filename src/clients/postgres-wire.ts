@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { TailraceError } from '../change/error.ts';
-import { frame, Framer, HEADER_SIZE, messageEnd } from './postgres-frames.ts';
+import { Framer, HEADER_SIZE, headerFor, messageEnd } from './postgres-frames.ts';
 import { postgresError } from './postgres.ts';
 
 const READ_AHEAD_BYTES = 512 * 1024;
@@ -60,7 +60,7 @@ export class Wire {
   }
 
   send(type: string, body: Buffer): void {
-    if (this.#socket.writable) this.#socket.write(frame(type, body));
+    if (this.#socket.writable) this.#socket.write(Buffer.concat([headerFor(type, body), body]));
   }
 
   /** All the whole messages that have arrived, and at least one. */

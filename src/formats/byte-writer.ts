@@ -1,9 +1,12 @@
+import { viewFor } from '../change/data-view.ts';
+
 const INITIAL_CAPACITY = 1024;
 const KEPT_CAPACITY = 4 << 20;
 /** Room past every reservation, so that a copy may write whole words. */
 const SLACK = 16;
-/** Past this length one native copy is quicker than a loop. */
+/** Past these lengths one native copy is quicker than a loop over bytes, or over words. */
 const LOOP_LIMIT = 48;
+const WORDS_LIMIT = 192;
 const ZERO = 0x30;
 const DIGIT_PAIRS = Uint16Array.from({ length: 100 }, (_, pair) => ((ZERO + pair / 10) << 8) | (ZERO + (pair % 10)));
 
@@ -81,16 +84,18 @@ export class ByteWriter {
 
   copy(source: Uint8Array, start: number = 0, end: number = source.length): void {
     this.reserve(end - start);
-    const { bytes } = this;
+    const { bytes, view } = this;
     let at = this.length;
     this.length += end - start;
-    if (end - start > LOOP_LIMIT) bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
-    else while (start < end) bytes[at++] = source[start++]!;
+    const words = end + 3 <= source.length && end - start <= WORDS_LIMIT && viewFor(source, 0);
+    if (words) for (; start < end; start += 4, at += 4) view.setInt32(at, words.getInt32(start, true), true);
+    else if (end - start <= LOOP_LIMIT) while (start < end) bytes[at++] = source[start++]!;
+    else bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
   }
 
   /** Copies the first `count` bytes of another writer. */
   append(other: ByteWriter, count: number = other.length): void {
-    if (count > 4 * LOOP_LIMIT) return this.copy(other.bytes, 0, count);
+    if (count > WORDS_LIMIT) return this.copy(other.bytes, 0, count);
     this.reserve(count);
     const { view, length: at } = this;
     const source = other.view;

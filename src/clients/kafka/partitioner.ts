@@ -1,3 +1,5 @@
+import { int32LE } from '../../formats/fixed-width.ts';
+
 const SEED = 0x9747b28c;
 const MULTIPLIER = 0x5bd1e995;
 
@@ -6,8 +8,7 @@ export function partitionOf(bytes: Uint8Array, start: number, end: number, count
   let hash = SEED ^ (end - start);
   let at = start;
   for (; at + 4 <= end; at += 4) {
-    let word = bytes[at]! | (bytes[at + 1]! << 8) | (bytes[at + 2]! << 16) | (bytes[at + 3]! << 24);
-    word = Math.imul(word, MULTIPLIER);
+    const word = Math.imul(int32LE(bytes, at), MULTIPLIER);
     hash = Math.imul(hash, MULTIPLIER) ^ Math.imul(word ^ (word >>> 24), MULTIPLIER);
   }
   if (at < end) {

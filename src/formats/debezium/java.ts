@@ -1,20 +1,19 @@
 // Habits of Java and its libraries that show in Debezium's bytes.
 import { DOT, MINUS, ZERO, isDigit } from '../ascii.ts';
 import type { ByteWriter } from '../byte-writer.ts';
-import { writeString } from '../json/write-string.ts';
+import { putUnicodeEscape, writeString } from '../json/write-string.ts';
 import type { ValueWriter } from '../json/write-value.ts';
 
 const FOUR_BYTE_LEAD = 0xf0;
 /** Two escapes are this much longer than the four bytes that they stand for. */
 const GROWTH = 8;
-const ESCAPE = Buffer.from('\\u').readUInt16BE();
-const HEX = Buffer.from('0123456789ABCDEF');
 
 /** Jackson escapes each half of a surrogate pair. */
 export const writeJavaString: ValueWriter = (out, source, start, end) => {
   const first = out.length;
-  if (writeString(out, source, start, end)) return;
+  writeString(out, source, start, end);
   const leads = fourByteLeads(out, first);
+  if (!leads) return;
   out.reserve(GROWTH * leads.length);
   const { bytes, view } = out;
   let rest = out.length;
@@ -26,27 +25,22 @@ export const writeJavaString: ValueWriter = (out, source, start, end) => {
     const point = ((word >> 6) & 0x1c0000) | ((word >> 4) & 0x3f000) | ((word >> 2) & 0xfc0) | (word & 0x3f);
     const to = at + GROWTH * index;
     bytes.copyWithin(to + 4 + GROWTH, at + 4, rest);
-    writeEscape(view, to, 0xd800 + ((point - 0x10000) >> 10));
-    writeEscape(view, to + 6, 0xdc00 + (point & 0x3ff));
+    putUnicodeEscape(view, to, 0xd800 + ((point - 0x10000) >> 10));
+    putUnicodeEscape(view, to + 6, 0xdc00 + (point & 0x3ff));
     rest = at;
   }
 };
 
-function fourByteLeads({ bytes, view, length }: ByteWriter, first: number): number[] {
-  const leads: number[] = [];
+function fourByteLeads({ bytes, view, length }: ByteWriter, first: number): number[] | undefined {
+  let leads: number[] | undefined;
   for (let at = first; at + 4 <= length; at += 4) {
     const word = view.getInt32(at, true);
     // Only such a lead has all of its four high bits set.
     if ((word & (word << 1) & (word << 2) & (word << 3) & 0x80808080) === 0) continue;
     while (bytes[at]! < FOUR_BYTE_LEAD) at++;
-    leads.push(at);
+    (leads ??= []).push(at);
   }
   return leads;
-}
-
-function writeEscape(view: DataView, at: number, unit: number): void {
-  view.setUint16(at, ESCAPE);
-  for (let digit = 0; digit < 4; digit++) view.setUint8(at + 2 + digit, HEX[(unit >> (12 - 4 * digit)) & 15]!);
 }
 
 export function writeJavaText(out: ByteWriter, text: string): void {

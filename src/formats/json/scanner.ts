@@ -2,11 +2,13 @@ import { isUtf8 } from 'node:buffer';
 import { TailraceError } from '../../change/error.ts';
 import * as ascii from '../ascii.ts';
 import type { ByteWriter } from '../byte-writer.ts';
+import { HIGH_BITS, marksIn, unmarked } from '../word-scan.ts';
 import type { Label } from './label.ts';
 
 const { BACKSLASH, CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, LOWER_N, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE } = ascii;
 const { MINUS, isDigit } = ascii;
 
+const QUOTES = 0x22222222;
 const NULL_BYTES = Buffer.from('null');
 /** The bytes of numbers, `true`, `false` and `null`. */
 const IN_WORD = Uint8Array.from({ length: 256 }, (_, byte) => +/[\w.+-]/.test(String.fromCharCode(byte)));
@@ -127,11 +129,10 @@ export class JsonScanner {
       for (; at <= lastWord; at += 4, to += 4) {
         const word = words.getInt32(at, true);
         view.setInt32(to, word, true);
-        // A borrow shows the first quote or backslash.
-        const stops = (((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101)) & ~word & 0x80808080;
+        const marks = marksIn(word, QUOTES, 0x01010101);
         bits |= word;
-        if (stops === 0) continue;
-        const plain = 3 - (Math.clz32(stops & (~stops + 1)) >> 3);
+        if (marks === 0) continue;
+        const plain = unmarked(marks);
         at += plain;
         to += plain;
         break;
@@ -139,7 +140,7 @@ export class JsonScanner {
       if (at === bytes.length) break;
       let byte = bytes[at]!;
       if (byte === QUOTE) {
-        if ((bits & 0x80808080) !== 0 && !isUtf8(target.subarray(out.length, to))) this.fail('UTF-8');
+        if ((bits & HIGH_BITS) !== 0 && !isUtf8(target.subarray(out.length, to))) this.fail('UTF-8');
         this.at = at + 1;
         out.length = to;
         return;

@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import { HEADER_SIZE } from '../../clients/postgres-frames.ts';
+import { headerFor } from '../../clients/postgres-frames.ts';
 
 export interface Statement {
   readonly sql: string;
@@ -12,12 +12,6 @@ export interface Statement {
 /** `pg`'s typings leave out its COPY messages. */
 interface Connection extends pg.Connection {
   endCopyFrom(): void;
-}
-
-function copyDataHeader({ length }: Buffer): Buffer {
-  const header = Buffer.alloc(HEADER_SIZE, 'd');
-  header.writeInt32BE(length + 4, 1);
-  return header;
 }
 
 const ignore = (): void => {};
@@ -38,7 +32,7 @@ export function exchange(client: pg.Client, statements: readonly Statement[]): P
           connection.execute({}, true);
           if (!input) continue;
           // `pg` would copy the data to put a header before it.
-          connection.stream.write(copyDataHeader(input));
+          connection.stream.write(headerFor('d', input));
           connection.stream.write(input);
           connection.endCopyFrom();
         }

@@ -2,6 +2,7 @@ import type { Change, Operation, Transaction } from '../../change/change.ts';
 import { TailraceError } from '../../change/error.ts';
 import type { Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
+import { int32BE, uint32BE } from '../../formats/fixed-width.ts';
 import { MARKER_PREFIX, type MarkerKind } from './markers.ts';
 import { messageRow, readMessage } from './messages.ts';
 import { readLsn, type Lsn, type Progress } from './position.ts';
@@ -25,7 +26,7 @@ const NEW_TUPLE = 0x4e;
 const POSTGRES_EPOCH_MICROS = Date.UTC(2000, 0) * 1000;
 
 function readTime(bytes: Buffer, at: number): number {
-  return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4) + POSTGRES_EPOCH_MICROS;
+  return int32BE(bytes, at) * 2 ** 32 + uint32BE(bytes, at + 4) + POSTGRES_EPOCH_MICROS;
 }
 
 /** Turns pgoutput messages into changes, leaving out those that `from` has passed. */
@@ -133,7 +134,7 @@ export class Decoder {
   #begin(bytes: Buffer, at: number): void {
     const commit = readLsn(bytes, at);
     const time = readTime(bytes, at + 8);
-    const xid = bytes.readUInt32BE(at + 16);
+    const xid = uint32BE(bytes, at + 16);
     this.#open = { id: String(xid), commit, time, previous: this.#previousEnd, end: undefined };
     this.#ordinal = 0;
     this.replaying &&= commit < this.lsn;
@@ -200,7 +201,7 @@ export class Decoder {
       if (leaf && leaf.identity !== 'f') root!.hasNarrowLeaf = true;
       this.#announced = [];
     }
-    const reader = this.#ordinal < this.#firstWanted ? null : this.#readerOf(bytes.readUInt32BE(at));
+    const reader = this.#ordinal < this.#firstWanted ? null : this.#readerOf(uint32BE(bytes, at));
     if (reader === undefined) return false;
     if (reader) {
       at += 4;
@@ -224,8 +225,8 @@ export class Decoder {
 
   #truncate(bytes: Buffer, at: number, offset: Lsn): boolean {
     this.#announced = [];
-    const readers = Array.from({ length: bytes.readUInt32BE(at) }, (_, index) =>
-      this.#ordinal + index < this.#firstWanted ? null : this.#readerOf(bytes.readUInt32BE(at + 5 + 4 * index)),
+    const readers = Array.from({ length: uint32BE(bytes, at) }, (_, index) =>
+      this.#ordinal + index < this.#firstWanted ? null : this.#readerOf(uint32BE(bytes, at + 5 + 4 * index)),
     );
     if (readers.includes(undefined)) return false;
     for (const reader of readers) {

@@ -1,6 +1,7 @@
 import { TailraceError } from '../../change/error.ts';
 import { NULL, Row, UNSENT } from '../../change/row.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
+import { int32BE, uint32BE } from '../../formats/fixed-width.ts';
 
 export type ReplicaIdentity = 'd' | 'n' | 'f' | 'i';
 
@@ -23,15 +24,15 @@ export function readRelation(bytes: Buffer, at: number): Relation {
     const end = bytes.indexOf(0, at);
     return bytes.toString('utf8', advance(end + 1 - at), end);
   };
-  const oid = bytes.readUInt32BE(advance(4));
+  const oid = uint32BE(bytes, advance(4));
   const schema = text();
   const name = text();
   const identity = String.fromCharCode(bytes[advance(1)]!) as ReplicaIdentity;
   const columns = Array.from({ length: bytes.readUInt16BE(advance(2)) }, () => ({
     inIdentity: bytes[advance(1)] === 1,
     name: text(),
-    typeOid: bytes.readUInt32BE(advance(4)),
-    typmod: bytes.readInt32BE(advance(4)),
+    typeOid: uint32BE(bytes, advance(4)),
+    typmod: int32BE(bytes, advance(4)),
   }));
   return { oid, schema, name, identity, columns };
 }
@@ -88,7 +89,7 @@ export class TupleReader {
       const kind = bytes[at++];
       if (kind === TEXT_CELL) {
         const start = at + 4;
-        at = start + ((bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!);
+        at = start + int32BE(bytes, at);
         if (place >= 0) row.set(place, start, at);
       } else if (place >= 0) {
         row.set(place, kind === NULL_CELL ? NULL : UNSENT);

@@ -2,6 +2,7 @@ import { NULL, Row, UNSENT } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import { Wire } from '../../clients/postgres-wire.ts';
 import { connect, identifier } from '../../clients/postgres.ts';
+import { int32BE } from '../../formats/fixed-width.ts';
 import type { Definition } from './definition.ts';
 
 /** Rows must come in block order, and a lock that is not granted soon must not look like a dead server. */
@@ -64,7 +65,7 @@ export class Projection {
         row.set(column, UNSENT);
         continue;
       }
-      const length = (bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!;
+      const length = int32BE(bytes, at);
       at += 4;
       if (length < 0) row.set(column, NULL);
       else row.set(column, at, (at += length));
@@ -76,5 +77,5 @@ export class Projection {
 
 /** The text of a result cell that is not NULL. */
 export function cellText(bytes: Buffer, at: number): string {
-  return bytes.toString('utf8', at + 4, at + 4 + bytes.readInt32BE(at));
+  return bytes.toString('utf8', at + 4, at + 4 + int32BE(bytes, at));
 }

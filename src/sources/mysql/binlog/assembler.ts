@@ -1,4 +1,5 @@
 import { TailraceError } from '../../../change/error.ts';
+import { uint32LE } from '../../../formats/fixed-width.ts';
 import type { Packets } from '../packets.ts';
 import { Checksums } from './checksums.ts';
 import { bodyOf, EventType, Header, isBegin, readOpening, readQuery, readXaPrepare, type Event } from './event.ts';
@@ -86,7 +87,7 @@ export class Assembler {
     const start = this.#packets.start + 1;
     let { end } = this.#packets;
     const size = end - start;
-    if (size < Header.length || bytes.readUInt32LE(start + Header.size) !== size) throw malformed('an event header');
+    if (size < Header.length || uint32LE(bytes, start + Header.size) !== size) throw malformed('an event header');
     const type = bytes[start + Header.type]!;
     // This event names the file's checksum algorithm. Its own checksum was taken before the server changed its flags.
     if (type === EventType.formatDescription) this.#hasChecksums = bytes[end - CHECKSUM - 1] === 1;
@@ -95,7 +96,7 @@ export class Assembler {
       end -= CHECKSUM;
     }
     // MariaDB 11.4 leaves it out of row events.
-    const nextOffset = bytes.readUInt32LE(start + Header.nextOffset);
+    const nextOffset = uint32LE(bytes, start + Header.nextOffset);
     return { type, bytes, start, end, offset: nextOffset && (nextOffset - size) >>> 0 };
   }
 
@@ -112,7 +113,7 @@ export class Assembler {
         this.#group = new Group(
           readOpening(event),
           { file: this.#file, offset: this.#offset },
-          bytes.readUInt32LE(start + Header.serverId),
+          uint32LE(bytes, start + Header.serverId),
         );
         return false;
       case EventType.query:
@@ -158,7 +159,7 @@ export class Assembler {
     const text = isBegin(event) ? 'BEGIN' : readQuery(event).text.toString('utf8', 0, 1024);
     if (text === 'BEGIN' || text.startsWith('XA START')) {
       group.begun = true;
-      group.thread = event.bytes.readUInt32LE(event.start + Header.length);
+      group.thread = uint32LE(event.bytes, event.start + Header.length);
       return false;
     }
     const [, verb, xid] = /^(?:XA )?(COMMIT|ROLLBACK)(?: (X'.*))?$/.exec(text) ?? [];

@@ -1,4 +1,5 @@
 import { inflateSync } from 'node:zlib';
+import { uint32BE, uint32LE } from '../../../formats/fixed-width.ts';
 import { exact, type Gtid } from '../gtids.ts';
 import { uuidText } from '../values/addresses.ts';
 import { Input, malformed } from './input.ts';
@@ -56,8 +57,8 @@ export function readOpening(event: Event): Opening {
   if (event.type === EventType.taggedGtid) return readTaggedGtid(body);
   if (event.type === EventType.mariadbGtid) {
     const number = exact(body.uint(8));
-    const source = `${body.uint(4)}-${event.bytes.readUInt32LE(event.start + Header.serverId)}`;
-    const time = event.bytes.readUInt32LE(event.start + Header.time) * 1e6;
+    const source = `${body.uint(4)}-${uint32LE(event.bytes, event.start + Header.serverId)}`;
+    const time = uint32LE(event.bytes, event.start + Header.time) * 1e6;
     return { gtid: { source, number, text: `${source}-${number}` }, time, begun: !(body.byte() & MARIADB_STANDALONE) };
   }
 
@@ -120,7 +121,7 @@ export function isBegin({ type, bytes, start, end }: Event): boolean {
   const body = start + Header.length;
   if (type !== EventType.query || body + QUERY_HEADER > end) return false;
   const text = body + QUERY_HEADER + bytes.readUInt16LE(body + 11) + bytes[body + 8]! + 1;
-  return end - text === 5 && bytes.readUInt32BE(text) === 0x42454749; // BEGI
+  return end - text === 5 && uint32BE(bytes, text) === 0x42454749; // BEGI
 }
 
 export function readQuery(event: Event): Query {

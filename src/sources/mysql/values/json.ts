@@ -3,6 +3,7 @@ import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET } from '../../../f
 import { Literal, type ByteWriter } from '../../../formats/byte-writer.ts';
 import { writeCanonicalFloat } from '../../../formats/canonical-float.ts';
 import { writeString as writeJsonString } from '../../../formats/json/write-string.ts';
+import { isAscii } from '../../../formats/word-scan.ts';
 import { malformed, uintAt } from '../binlog/input.ts';
 import { decimalSize, decimalWriter, integerWriter } from './numbers.ts';
 
@@ -91,7 +92,8 @@ function writeContainer(out: ByteWriter, type: number, bytes: Buffer, start: num
 /** The server's hex escapes are in lower case, and its lone surrogates become U+FFFD. Both are rare. */
 function writeString(out: ByteWriter, bytes: Buffer, start: number, end: number): void {
   const first = out.length;
-  const isSound = writeJsonString(out, bytes, start, end) || isUtf8(bytes.subarray(start, end));
+  writeJsonString(out, bytes, start, end);
+  const isSound = isAscii(bytes, start, end) || isUtf8(bytes.subarray(start, end));
   const hasEscapes = out.length - first > end - start + '""'.length;
   if (isSound && !(hasEscapes && out.contents().includes('\\u00', first))) return;
   out.length = first;

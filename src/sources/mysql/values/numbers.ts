@@ -1,6 +1,7 @@
 import { DOT, MINUS, ZERO } from '../../../formats/ascii.ts';
 import type { ByteWriter } from '../../../formats/byte-writer.ts';
 import { writeCanonicalFloat } from '../../../formats/canonical-float.ts';
+import { int32LE, uint32LE } from '../../../formats/fixed-width.ts';
 import { uintAt } from '../binlog/input.ts';
 import type { CellWriter } from './slab.ts';
 
@@ -17,15 +18,13 @@ export function integerWriter(size: number, unsigned: boolean): CellWriter {
 }
 
 function writeInt64(out: ByteWriter, bytes: Buffer, start: number): void {
-  const high = bytes.readInt32LE(start + 4);
-  out.integer(
-    Math.abs(high) < SAFE_HIGH_WORD ? high * 2 ** 32 + bytes.readUInt32LE(start) : bytes.readBigInt64LE(start),
-  );
+  const high = int32LE(bytes, start + 4);
+  out.integer(Math.abs(high) < SAFE_HIGH_WORD ? high * 2 ** 32 + uint32LE(bytes, start) : bytes.readBigInt64LE(start));
 }
 
 function writeUint64(out: ByteWriter, bytes: Buffer, start: number): void {
-  const high = bytes.readUInt32LE(start + 4);
-  out.integer(high < SAFE_HIGH_WORD ? high * 2 ** 32 + bytes.readUInt32LE(start) : bytes.readBigUInt64LE(start));
+  const high = uint32LE(bytes, start + 4);
+  out.integer(high < SAFE_HIGH_WORD ? high * 2 ** 32 + uint32LE(bytes, start) : bytes.readBigUInt64LE(start));
 }
 
 export function writeBits(out: ByteWriter, bytes: Buffer, start: number, end: number): void {
