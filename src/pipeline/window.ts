@@ -36,7 +36,9 @@ export class Window implements Observer {
   }
 
   doubt(column: number, values: ReadonlySet<string>): void {
-    this.#doubts.push((row) => values.has(row.text(column)!));
+    // A join may take no notice of letter case.
+    const folded = new Set<unknown>(Array.from(values, (value) => value.toLowerCase()));
+    this.#doubts.push((row) => folded.has(row.text(column)?.toLowerCase()));
   }
 
   spoil(): void {

@@ -269,6 +269,26 @@ test('a parent is followed by any key, also one that the server does not index',
   }
 });
 
+test.for([
+  ['MySQL', mysqlDatabase, '', 'varchar(300)'],
+  ['PostgreSQL', postgresDatabase, 'create extension citext;', 'citext'],
+] as const)('on %s, a parent is followed by a value in other letter case', async ([, database, setup, type]) => {
+  const schema = `${setup}
+    create table categories (code ${type} primary key);
+    create table products (id int primary key, code ${type});
+    insert into categories values ('TOOLS'), (repeat('A', 300)), ('toys');
+    insert into products values (1, 'Tools'), (2, repeat('a', 300)), (3, 'toys');
+    create view product_search as select p.* from products p join categories c on c.code = p.code`;
+  const follows = { products: 'id', categories: 'code' };
+  const { sql, config, search, name } = await shop(() => database(schema), {}, { ...FEED, follows });
+  const { arrived } = await running(config);
+  await arrived();
+  expect(await search(name)).toHaveLength(3);
+  await sql(`delete from categories where code <> 'toys'`);
+  await arrived();
+  expect(await search(name)).toMatchObject([{ id: 3 }]);
+});
+
 test('doctor opens the view, and asks no key of a table that is only followed', async () => {
   const { sql, config } = await shop();
   await sql('alter table reviews drop constraint reviews_pkey');

@@ -1,6 +1,6 @@
 import { TailraceError } from '../../change/error.ts';
 import { keyOf, type Key } from '../../change/key.ts';
-import { keyNames, type Column, type ColumnType } from '../../change/table.ts';
+import { keyNames, type Column, type ColumnType, type Table } from '../../change/table.ts';
 import { toIso } from '../../formats/iso-date.ts';
 import type { Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
@@ -10,6 +10,8 @@ import type { Index, SearchIndex } from './search-index.ts';
 
 /** Well below the server's limit of 65,536. */
 const TERMS_PER_QUERY = 10_000;
+/** Where each term is a clause, of which 1,024 are allowed. */
+const CLAUSES_PER_QUERY = 500;
 const DATE_KINDS = ['date', 'timestamp', 'timestamptz'];
 const INEXACT_FIELDS = /text|binary|search_as_you_type/;
 
@@ -22,11 +24,12 @@ export async function findKeys(
   values: readonly string[],
 ): Promise<Key[]> {
   const column = table.columns[at]!;
+  const anyCase = mayIgnoreCase(table, column);
   const keys: Key[] = [];
   const collect = async (index: Index, query: object, only?: ReadonlySet<unknown>): Promise<void> => {
     const body = { query, _source: only ? [...keyNames(table), column.name] : keyNames(table) };
     for await (const rows of scroll(cluster, index.name, { body, readHit })) {
-      for (const row of rows) if (!only || only.has(row.text(at))) keys.push(keyOf(table, row));
+      for (const row of rows) if (!only || only.has(row.text(at)?.toLowerCase())) keys.push(keyOf(table, row));
     }
   };
   // An outgoing index may hold documents that have not reached the next one.
@@ -38,19 +41,28 @@ export async function findKeys(
     const odd = new Set<string>();
     for (const value of values) {
       const term = termOf(column.type, value);
-      if (term === undefined || fields.length === 0) odd.add(value);
-      else if (term.length > longest) long.add(value);
+      if (term === undefined || fields.length === 0) odd.add(value.toLowerCase());
+      else if (term.length > longest) long.add(value.toLowerCase());
       else terms.push(term);
     }
-    for (let from = 0; from < terms.length; from += TERMS_PER_QUERY) {
-      const some = terms.slice(from, from + TERMS_PER_QUERY);
-      await collect(index, { bool: { should: fields.map((field) => ({ terms: { [field]: some } })) } });
+    while (terms.length > 0) {
+      const some = terms.splice(0, anyCase ? CLAUSES_PER_QUERY : TERMS_PER_QUERY);
+      const clauses = (field: string): object[] =>
+        anyCase && (field !== column.name || index.mappings.properties?.[field]?.type === 'keyword')
+          ? some.map((value) => ({ term: { [field]: { value, case_insensitive: true } } }))
+          : [{ terms: { [field]: some } }];
+      await collect(index, { bool: { should: fields.flatMap(clauses) } });
     }
     // The server has indexed neither kind, so they are looked for in the documents themselves.
     if (long.size > 0) await collect(index, overlong, long);
     if (odd.size > 0) await collect(index, { match_all: {} }, odd);
   }
   return keys;
+}
+
+/** A join then matches `ABC` with `abc`, and the document may hold either. */
+function mayIgnoreCase({ dialect }: Table, { type, nativeType }: Column): boolean {
+  return type.kind === 'text' && (dialect !== 'postgresql' || nativeType.endsWith('citext'));
 }
 
 /** The fields that hold a column's exact values, the longest that they take, and a query for the rows with longer ones. */
