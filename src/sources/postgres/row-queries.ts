@@ -40,21 +40,14 @@ export class WirePool {
   }
 }
 
-/** Selects a layout's columns from the table as it is now, and reads the result. A column that has changed is unsent. */
-export class Projection {
-  /** For a table with the alias `t`. Each column is followed by a comma. */
-  readonly columns: string;
+/** Reads the rows of a result. A column that was not selected is unsent. */
+export class CellReader {
   /** Where the last row's columns ended. */
   end: number = 0;
   readonly #present: readonly boolean[];
 
-  constructor(table: Table, live: Definition) {
-    const byId = new Map(live.columns.map((column) => [String(column.number), column]));
-    const sources = table.columns.map(({ id, type }) =>
-      byId.get(id)?.type.kind === type.kind ? byId.get(id) : undefined,
-    );
-    this.#present = sources.map((source) => source !== undefined);
-    this.columns = sources.map((source) => (source ? `t.${identifier(source.name)}, ` : '')).join('');
+  constructor(present: readonly boolean[]) {
+    this.#present = present;
   }
 
   read(bytes: Buffer, at: number): Row {
@@ -72,6 +65,21 @@ export class Projection {
     }
     this.end = at;
     return row;
+  }
+}
+
+/** Selects a layout's columns from the table as it is now, but for those that have changed. */
+export class Projection extends CellReader {
+  /** For a table with the alias `t`. Each column is followed by a comma. */
+  readonly columns: string;
+
+  constructor(table: Table, live: Definition) {
+    const byId = new Map(live.columns.map((column) => [String(column.number), column]));
+    const sources = table.columns.map(({ id, type }) =>
+      byId.get(id)?.type.kind === type.kind ? byId.get(id) : undefined,
+    );
+    super(sources.map((source) => source !== undefined));
+    this.columns = sources.map((source) => (source ? `t.${identifier(source.name)}, ` : '')).join('');
   }
 }
 

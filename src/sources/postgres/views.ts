@@ -1,5 +1,5 @@
 import type { Key } from '../../change/key.ts';
-import { NULL, Row } from '../../change/row.ts';
+import type { Row } from '../../change/row.ts';
 import type { Selection } from '../../change/selection.ts';
 import type { Table } from '../../change/table.ts';
 import { refuseExcluded } from '../../change/view-exclusion.ts';
@@ -8,7 +8,7 @@ import type { Query } from '../../clients/postgres-session.ts';
 import type { RowHandler } from '../../clients/postgres-wire.ts';
 import { identifier, literal, qualified } from '../../clients/postgres.ts';
 import { resolveTypes, type ResolvedType, type TypeUse } from './column-types.ts';
-import { cellText, WirePool } from './row-queries.ts';
+import { CellReader, cellText, WirePool } from './row-queries.ts';
 import { traceView, type PostgresLineage } from './view-lineage.ts';
 
 interface Described {
@@ -101,12 +101,13 @@ export class PostgresViews implements Views {
   /** One query, which loops over the keys. The planner takes one key into a view's grouped subqueries, but not a list. */
   async rows(view: Table, keys: readonly Key[]): Promise<Row[]> {
     const rows: Row[] = [];
+    const cells = new CellReader(view.columns.map(() => true));
     const columns = view.columns.map(({ name }) => `t.${identifier(name)}`).join();
     const matches = this.#compare(view, view.key[0]!, '=', (type) => `wanted.key::${type}`);
     await this.#select(
       `SELECT t.* FROM unnest(${textArray(keys)}::text[]) wanted (key),
          LATERAL (SELECT ${columns} FROM ${qualified(view)} t WHERE ${matches} OFFSET 0) t`,
-      (bytes, at) => rows.push(readRow(bytes, at, view.columns.length)),
+      (bytes, at) => rows.push(cells.read(bytes, at)),
     );
     return rows;
   }
@@ -138,15 +139,4 @@ export class PostgresViews implements Views {
 /** One literal is far quicker to parse than a literal for each element. */
 function textArray(values: readonly string[]): string {
   return literal(`{${values.map((value) => `"${value.replaceAll(/["\\]/g, '\\$&')}"`).join()}}`);
-}
-
-function readRow(bytes: Buffer, at: number, width: number): Row {
-  const row = new Row(bytes, width);
-  for (let column = 0; column < width; column++) {
-    const length = bytes.readInt32BE(at);
-    at += 4;
-    if (length < 0) row.set(column, NULL);
-    else row.set(column, at, (at += length));
-  }
-  return row;
 }
