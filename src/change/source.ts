@@ -81,6 +81,8 @@ export interface Staleness {
   readonly remedy: 'copy' | 'repair';
   /** With `copy`: rows were only added, and reading on from this cursor finds them. */
   readonly cursor?: string;
+  /** With `copy`: any of the sink's rows may have missed changes. */
+  readonly missed?: boolean;
 }
 
 /** What a backfill needs from a source that has the tables themselves. Calls may overlap. */

@@ -35,7 +35,7 @@ export function admit(session: Session, changes: readonly Change[]): Change[] {
     } else {
       const isQueued = queueKey(session, tracked, change);
       if (isQueued) queued.add(tracked);
-      const isStale = tracked.copy?.afterGap && (isQueued || !tracked.copy.begun);
+      const isStale = tracked.copy?.isBehind && (isQueued || !tracked.copy.begun);
       if (unsent === 'keep' && !isStale) admitted.push(change);
       else if (changesKey(change)) admitted.push({ ...change, op: 'delete', after: undefined });
     }

@@ -35,8 +35,8 @@ export interface TableRecord {
 }
 
 export interface CopyProgress {
-  /** The sink's rows have missed changes, so an update that leaves cells alone would make a row that never was. */
-  afterGap?: boolean | undefined;
+  /** The sink's rows may have missed changes, so an update that leaves cells alone would make a row that never was. */
+  isBehind?: boolean | undefined;
   cursor?: string | undefined;
   /** All its ranges have been sent. Queued keys may remain. */
   ranged?: boolean;

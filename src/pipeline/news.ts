@@ -32,7 +32,8 @@ interface Doubt extends Staleness {
 /** A table as the sink last knew it. */
 type Previous = Pick<TableRecord, 'table' | 'target'>;
 
-const NEW = { reason: 'it is new to this sink', remedy: 'copy', isNew: true } as const;
+const missed = (cause: Cause, reason: string): Doubt => ({ cause, reason, remedy: 'copy', missed: true });
+const isNew = (cause: Cause): Doubt => ({ ...missed(cause, 'it is new to this sink'), isNew: true });
 
 /** Prepares the sink for each table's new layout, and schedules the copy or the repair that it calls for. */
 export async function applyNews(
@@ -91,13 +92,12 @@ async function prepare(
 }
 
 function doubtAbout(news: TableNews, target: Target, previous: Previous | undefined, start: Start): Doubt | undefined {
-  if (start === 'gap') return { cause: 'gap', reason: 'there was a gap in the log', remedy: 'copy' };
+  if (start === 'gap') return missed('gap', 'there was a gap in the log');
   // Progress that was saved without a position cannot be trusted.
-  if (start === 'first') return { ...NEW, cause: 'first' };
-  if (!previous) return { ...NEW, cause: 'change' };
-  if (target.stale) return { cause: 'change', reason: target.stale, remedy: 'copy' };
-  if (previous.target !== target.identity)
-    return { cause: 'replaced', reason: 'its target was replaced', remedy: 'copy' };
+  if (start === 'first') return isNew('first');
+  if (!previous) return isNew('change');
+  if (target.stale) return missed('change', target.stale);
+  if (previous.target !== target.identity) return missed('replaced', 'its target was replaced');
   return news.stale && { ...news.stale, cause: 'change' };
 }
 
@@ -125,10 +125,7 @@ function mend(session: Session, tracked: TrackedTable, doubt: Doubt | undefined)
   } else if (doubt.remedy === 'repair' && canRepair(session, tracked)) {
     if (tracked.repair === undefined) log.info({ table: name }, `Checking ${name}: ${doubt.reason}.`);
     tracked.wantRepair(session.age);
-  } else {
-    copyAgain(session, tracked, doubt);
-    if (tracked.copy && doubt.cause === 'gap') tracked.copy.afterGap = true;
-  }
+  } else copyAgain(session, tracked, doubt);
 }
 
 /** Behind Kafka, nothing can be copied. The topics hold a new table's rows, and get them again for a new layout. */
@@ -164,18 +161,14 @@ function canRepair({ claim }: Session, { table, target }: TrackedTable): boolean
 }
 
 /** A cache is cleared instead. */
-export function copyAgain(
-  session: Session,
-  tracked: TrackedTable,
-  { reason, cursor }: Omit<Staleness, 'remedy'>,
-): void {
+export function copyAgain(session: Session, tracked: TrackedTable, why: Omit<Staleness, 'remedy'>): void {
   const { sink, log } = session.options;
   const name = qualifiedName(tracked.table);
   if (sink.holds === 'nothing') {
     session.send([stateChange('truncate', tracked.table, undefined, copyTransaction(), 0)]);
     return;
   }
-  log.info({ table: name }, `Copying ${name}: ${reason}.`);
-  tracked.startCopy(session.age, cursor);
+  log.info({ table: name }, `Copying ${name}: ${why.reason}.`);
+  tracked.startCopy(session.age, why);
   session.changed(tracked);
 }

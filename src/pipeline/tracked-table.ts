@@ -1,6 +1,7 @@
 import type { Change } from '../change/change.ts';
 import type { Key } from '../change/key.ts';
 import type { Target } from '../change/sink.ts';
+import type { Staleness } from '../change/source.ts';
 import type { Table } from '../change/table.ts';
 import type { CopyProgress, TableRecord } from './checkpoint.ts';
 
@@ -74,7 +75,7 @@ export class TrackedTable {
   }
 
   /** A copy takes the place of all other work, unless it only reads added rows from `cursor` on. */
-  startCopy(age: Age, cursor?: string): void {
+  startCopy(age: Age, { cursor, missed }: Pick<Staleness, 'cursor' | 'missed'>): void {
     if (cursor !== undefined && this.table.key.length > 0) {
       if (!this.copy) this.copy = { age, cursor, begun: true, sweep: false, progress: 0, rows: 0 };
       else if (this.copy.begun) this.copy.later = [...(this.copy.later ?? []), cursor];
@@ -83,7 +84,8 @@ export class TrackedTable {
     for (const own of [this.copy?.age, this.repair, this.repairing, ...this.queue.values()])
       age = Math.min(age, own ?? age);
     const sweep = this.written || !this.target.empty;
-    this.copy = { age, begun: false, sweep, afterGap: this.copy?.afterGap, progress: 0, rows: 0 };
+    const isBehind = sweep && (missed || this.copy?.isBehind || this.stale !== undefined);
+    this.copy = { age, begun: false, sweep, isBehind, progress: 0, rows: 0 };
     this.repair = this.stale = undefined;
     this.queue.clear();
     this.spoil();
@@ -109,7 +111,7 @@ export class TrackedTable {
         ranged: !!copy.ranged,
         later: copy.later,
         sweep: copy.sweep,
-        afterGap: copy.afterGap,
+        isBehind: copy.isBehind,
         progress: copy.progress,
         rows: copy.rows,
       },

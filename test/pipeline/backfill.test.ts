@@ -191,12 +191,23 @@ test('a slot that is dropped just as it is being taken is a gap like any other',
   await expectEqual();
 });
 
-test('after a gap, a replica never lays an update over a row that has missed a change', async () => {
-  const { db, replica, hooks, once, expectEqual } = await racedFlow(`${TABLE}; ${large(1, 2)}`);
+const slots = 'from pg_replication_slots where database = current_database()';
+test.for([
+  ['a gap', ({ db }) => eventually(() => db.sql(`select pg_drop_replication_slot(slot_name) ${slots}`))],
+  [
+    'the restore of its table',
+    async ({ replica, once }) => {
+      await replica.sql('create table old as table t');
+      await once();
+      await replica.sql('drop table t; alter table old rename to t');
+    },
+  ],
+])('after %s, a replica never lays an update over a row that has missed a change', async ([, miss]) => {
+  const raced = await racedFlow(`${TABLE}; ${large(1, 2)}`);
+  const { db, replica, hooks, once, expectEqual } = raced;
   await once();
   await db.sql(`update t set body = '${largeText()}'`);
-  const slots = 'from pg_replication_slots where database = current_database()';
-  await eventually(() => db.sql(`select pg_drop_replication_slot(slot_name) ${slots}`));
+  await miss(raced);
   let meanwhile: unknown[] | undefined;
   hooks['before lookUp'] = () => eventually(() => meanwhile !== undefined);
   hooks['before readChunk'] = async () => {

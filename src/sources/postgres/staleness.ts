@@ -14,8 +14,8 @@ export function stalenessOf(
   selection: Selection,
   cameEmpty: (leaf: Leaf) => boolean,
 ): Staleness | undefined {
-  if (old.oid !== now.oid) return copy('another table took its name');
-  if (old.membership !== now.membership) return copy('it was out of the publication for a time');
+  if (old.oid !== now.oid) return { ...copy('another table took its name'), missed: true };
+  if (old.membership !== now.membership) return { ...copy('it was out of the publication for a time'), missed: true };
   if (!isDeepStrictEqual(old.key, now.key)) return copy('its key changed');
 
   const before = new Map(old.columns.map((column) => [column.number, column]));
