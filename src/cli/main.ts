@@ -2,7 +2,6 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { explain, hasCode, TailraceError } from '../app/index.ts';
-import { tuneGarbageCollector } from './garbage-collector.ts';
 import { addImportCommand } from './import.ts';
 import { stopping } from './invocation.ts';
 import { addOutboxCommands } from './outbox.ts';
@@ -10,10 +9,11 @@ import { addOperationsCommands } from './operations.ts';
 import { addSetupCommands } from './setup.ts';
 import { addSinkCommands } from './sinks.ts';
 import { addStreamCommands } from './stream.ts';
+import { tuneV8 } from './tune-v8.ts';
 
 // Node 20 lacks this. pg then makes a `Response` to learn where it is running, which loads all of `fetch`.
 if (!('navigator' in globalThis)) Object.assign(globalThis, { navigator: { userAgent: 'Node.js/20' } });
-tuneGarbageCollector();
+tuneV8();
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 

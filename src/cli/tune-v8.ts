@@ -3,9 +3,12 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 const ENOUGH_BYTES = 12 << 20;
 
-export function tuneGarbageCollector(): void {
+/** For the command only: the library runs in a process that is not ours. */
+export function tuneV8(): void {
   // Freed in the background, dead buffers count as live for a while. With wide rows that set off ten full collections a second.
   setFlagsFromString('--no-concurrent-array-buffer-sweeping');
+  // To optimise undici's HTTP parser takes 35 MB and more time than it would save in hours.
+  setFlagsFromString('--wasm-tiering-budget=2000000000');
   capYoungGeneration();
 }
 
