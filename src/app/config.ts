@@ -49,7 +49,7 @@ const flowSettings = {
     .int()
     .min(1)
     .max(64 * 1024 * 1024)
-    .default(1024 * 1024)
+    .default(3 * 1024 * 1024)
     .describe('About how much a copy reads at a time.'),
 };
 

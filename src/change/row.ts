@@ -6,6 +6,9 @@ export const UNSENT = -2;
 /** A cell's text; `null` for NULL, `undefined` for unsent. */
 export type Cell = string | null | undefined;
 
+/** What a row counts for in a chunk or a batch beside its values: its objects cost more than a narrow row's text. */
+export const ROW_OVERHEAD = 256;
+
 const SLAB_SIZE = 16_384;
 let slab = new Int32Array(SLAB_SIZE);
 let slabUsed = 0;

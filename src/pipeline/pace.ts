@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ROW_OVERHEAD } from '../change/row.ts';
 import type { Session } from './session.ts';
 
-const TYPICAL_ROW_BYTES = 100;
+const TYPICAL_ROW_BYTES = 100 + ROW_OVERHEAD;
 const RETRY_MS = 20;
 
 /** Holds the reading of whole tables to the configured rate. */

@@ -6,6 +6,7 @@ import { eventually, postgresDatabase } from '../support/index.ts';
 import { crash, racedFlow } from './raced-flow.ts';
 
 const TABLE = 'create table t (id int primary key, n int, body text)';
+const ONE_BLOCK = 40_000;
 const large = (...ids: number[]) => ids.map((id) => `insert into t values (${id}, 0, '${largeText()}')`).join(';');
 const many = `insert into t select n, 0, 'row' from generate_series(1000, 3000) n`;
 
@@ -28,7 +29,9 @@ test.each([
 });
 
 test('a copy resumes where it was, and keeps the changes to the rows that it had sent', async () => {
-  const { db, replica, hooks, reads, once, expectEqual } = await racedFlow(`${TABLE}; ${many}`, { chunk_bytes: 4096 });
+  const { db, replica, hooks, reads, once, expectEqual } = await racedFlow(`${TABLE}; ${many}`, {
+    chunk_bytes: ONE_BLOCK,
+  });
   hooks['after readChunk'] = async (nth) => {
     if (nth !== 9) return;
     await eventually(async () => Number(await replica.value('select count(*) from t')) > 1000);
@@ -42,7 +45,7 @@ test('a copy resumes where it was, and keeps the changes to the rows that it had
 
 test('a row that moves into a block that is done survives a crash before it is read again', async () => {
   const schema = `${TABLE}; ${many}; ${large(1)}`;
-  const { db, replica, hooks, once, expectEqual } = await racedFlow(schema, { chunk_bytes: 4096 });
+  const { db, replica, hooks, once, expectEqual } = await racedFlow(schema, { chunk_bytes: ONE_BLOCK });
   hooks['before readChunk'] = async (nth) => {
     if (nth !== 3) return;
     // Its own block is filled up, so the new version has to go to the room made in the first.
@@ -86,7 +89,7 @@ test('a sweep does not delete a key that a row has moved to meanwhile', async ()
 
 test("verify finds a damaged large value in a row that moves out of the scan's way", async () => {
   const { db, replica, flow, hooks, reads, once } = await racedFlow(`${TABLE}; ${many}; ${large(1)}`, {
-    chunk_bytes: 4096,
+    chunk_bytes: ONE_BLOCK,
   });
   await once();
   await replica.sql(`update t set body = 'damaged' where id = 1`);
@@ -100,7 +103,7 @@ test("verify finds a damaged large value in a row that moves out of the scan's w
 
 test.each(['vacuum full t', 'alter table t alter n type bigint'])('a copy loses nothing to %s', async (rewrite) => {
   const { db, hooks, once, expectEqual } = await racedFlow(`${TABLE}; ${many}; delete from t where id < 2000`, {
-    chunk_bytes: 4096,
+    chunk_bytes: ONE_BLOCK,
   });
   hooks['before readChunk'] = (nth) => nth === 5 && db.sql(rewrite);
   await once();
@@ -126,7 +129,7 @@ test('a chunk is cut where its large values would take too much memory', async (
   const sizes: number[] = [];
   const copied = await feed(db.url, { write: (changes) => sizes.push(changes.length) }).once();
   expect(copied.map(({ after }) => after!.id)).toEqual(Array.from({ length: 30 }, (_, at) => at + 1));
-  expect(Math.max(...sizes)).toBeLessThan(5);
+  expect(Math.max(...sizes)).toBeLessThan(8);
 });
 
 test('a copy keeps to its rate', async () => {

@@ -16,7 +16,7 @@ import type { Server } from './server.ts';
 import { Charsets } from './values/charsets.ts';
 
 /** A batch ends at the first commit past the one size, or wherever it is past the other. */
-const BATCH_BYTES = 256 << 10;
+const BATCH_BYTES = 512 << 10;
 const MAX_BATCH_BYTES = 1 << 20;
 /** Timers must get their turn while a large transaction of no interest is counted. */
 const EVENTS_PER_TURN = 2048;

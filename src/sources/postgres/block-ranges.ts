@@ -20,7 +20,8 @@ interface Place {
   readonly file?: { readonly storage: number; readonly blocks: number };
 }
 
-const BLOCK_SIZE = 8192;
+/** A first guess, with which even the narrowest rows stay within twice what was asked for. */
+const BYTES_PER_BLOCK = 40_000;
 const MAX_SPAN = 4096;
 
 export function cursorOver(leaves: readonly Leaf[]): string {
@@ -49,7 +50,7 @@ export class BlockRange {
     this.#index = this.#leaves.findIndex((leaf) => leaf.oid >= cursor.leaf);
     this.#bytes = bytes;
     const resumed = this.#leaves[this.#index]?.oid === cursor.leaf ? cursor.place : undefined;
-    this.#place = resumed ?? { block: 0, item: 0, span: Math.ceil(bytes / BLOCK_SIZE / 2) };
+    this.#place = resumed ?? { block: 0, item: 0, span: Math.ceil(bytes / BYTES_PER_BLOCK) };
   }
 
   query(): Pick<Select, 'locks' | 'from' | 'label' | 'fact'> {

@@ -1,4 +1,4 @@
-import type { Row } from '../../change/row.ts';
+import { ROW_OVERHEAD, type Row } from '../../change/row.ts';
 import type { Table } from '../../change/table.ts';
 import { literal, qualified, sqlState } from '../../clients/postgres.ts';
 import type { Definition } from './definition.ts';
@@ -72,7 +72,7 @@ export async function selectRows(pool: WirePool, select: Select): Promise<Select
         return;
       }
       rows.push(row);
-      bytes += projection.end - at;
+      bytes += projection.end - at + ROW_OVERHEAD;
       if (bytes > 2 * select.bytes) cutAfter = cellText(buffer, projection.end);
     });
   } catch (error) {

@@ -22,7 +22,7 @@ interface Cursor {
   readonly total: number;
 }
 
-const FIRST_ROW_BYTES = 512;
+const FIRST_ROW_BYTES = 1536;
 const MAX_KEYS = 2000;
 /** A read whose rows turn out this many times as large as it asked for is cut short. */
 const OVERSHOOT = 3;

@@ -1,4 +1,4 @@
-import { Row } from '../../../change/row.ts';
+import { Row, ROW_OVERHEAD } from '../../../change/row.ts';
 import { ByteWriter } from '../../../formats/byte-writer.ts';
 
 /** Writes the value in `bytes[start..end)` in its canonical form. */
@@ -6,8 +6,6 @@ export type CellWriter = (out: ByteWriter, bytes: Buffer, start: number, end: nu
 
 const SLAB_BYTES = 128 << 10;
 const HEADROOM = 4 << 10;
-/** What a row costs beside its text: its objects, and two offsets for each cell. */
-const ROW_OVERHEAD = 32;
 const MAX_COLUMNS = 4096;
 
 /** Builds rows, one at a time, in buffers that they share. */
