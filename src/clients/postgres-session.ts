@@ -1,5 +1,6 @@
 import type pg from 'pg';
 import { TailraceError } from '../change/error.ts';
+import { limit } from '../change/limit.ts';
 import { connect, destroy, postgresError, sqlState } from './postgres.ts';
 
 export type Query = <Result>(sql: string, values?: unknown[]) => Promise<Result[]>;
@@ -10,8 +11,8 @@ const QUERY_TIMEOUT_MS = 60_000;
 export class PostgresSession {
   readonly #url: string;
   readonly #settings: string;
+  readonly #inTurn = limit(1);
   #client: pg.Client | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
   #closed = false;
 
   constructor(url: string, settings: string = '') {
@@ -19,11 +20,12 @@ export class PostgresSession {
     this.#settings = settings;
   }
 
-  readonly query: Query = (sql, values) => this.#inTurn((query) => query(sql, values));
+  readonly query: Query = (sql, values) => this.#inTurn(() => this.#run(sql, values));
 
   /** Runs queries that all see the same moment. */
   inSnapshot<T>(work: (query: Query) => Promise<T>): Promise<T> {
-    return this.#inTurn(async (query) => {
+    const query: Query = (sql, values) => this.#run(sql, values);
+    return this.#inTurn(async () => {
       await query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
       try {
         return await work(query);
@@ -43,12 +45,6 @@ export class PostgresSession {
     this.#closed = true;
     void this.#client?.end();
     this.reset();
-  }
-
-  #inTurn<T>(work: (query: Query) => Promise<T>): Promise<T> {
-    const result = this.#turn.then(() => work((sql, values) => this.#run(sql, values)));
-    this.#turn = result.catch(() => {});
-    return result;
   }
 
   async #run<Result>(sql: string, values: unknown[] | undefined): Promise<Result[]> {

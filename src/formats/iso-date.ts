@@ -1,3 +1,12 @@
+import { isDigit, MINUS } from './ascii.ts';
+
+export const DATE_LENGTH: number = 'YYYY-MM-DD'.length;
+
+/** Whether a date or timestamp is finite, with a year of four digits and no ` BC`, and so nearly ISO 8601 as it stands. */
+export function isCommonDate(source: Buffer, start: number, end: number): boolean {
+  return end - start >= DATE_LENGTH && source[start + 4] === MINUS && isDigit(source[end - 1]);
+}
+
 /**
  * A canonical date or timestamp in ISO 8601. Years outside 1 to 9999 take a sign and six digits or more, which both
  * JavaScript and Java read; 1 BC is year zero. `infinity` and MySQL's zero dates keep their spelling.

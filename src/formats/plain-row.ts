@@ -1,8 +1,8 @@
 import { NULL, type Row } from '../change/row.ts';
 import type { ColumnType, Table } from '../change/table.ts';
 import { arrayParser, type CellReader } from './array-literal.ts';
-import { isDigit, LOWER_T, MINUS, UPPER_T, UPPER_Z } from './ascii.ts';
-import { toIso } from './iso-date.ts';
+import { LOWER_T, UPPER_T, UPPER_Z } from './ascii.ts';
+import { DATE_LENGTH, isCommonDate, toIso } from './iso-date.ts';
 import { readFloat, readUnscaled } from './read-number.ts';
 
 /** A value that JavaScript holds exactly. */
@@ -13,7 +13,6 @@ export type PlainArray = PlainValue[] & { lowerBounds?: readonly number[] };
 
 type PlainRow = Record<string, PlainValue>;
 
-const DATE_LENGTH = 'YYYY-MM-DD'.length;
 const timestamp = Buffer.alloc('YYYY-MM-DD HH:MM:SS.ffffff+00'.length);
 const readers = new WeakMap<Table, (row: Row) => PlainRow>();
 
@@ -67,10 +66,9 @@ function valueReader(type: ColumnType): CellReader<PlainValue> {
   }
 }
 
-/** An everyday date or timestamp is nearly ISO 8601 as it stands, and is patched. */
 function isoReader(hasZone: boolean): CellReader<string> {
   return (source, start, end) => {
-    if (source[start + 4] !== MINUS || !isDigit(source[end - 1])) return toIso(readText(source, start, end));
+    if (!isCommonDate(source, start, end)) return toIso(readText(source, start, end));
     const length = end - start - (hasZone ? '00'.length : 0);
     for (let at = 0; at < length; at++) timestamp[at] = source[start + at]!;
     timestamp[DATE_LENGTH] = UPPER_T;

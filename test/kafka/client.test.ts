@@ -122,7 +122,7 @@ describe('the producer', () => {
 
   test('refuses a message that is too large before sending it, and keeps the others', async () => {
     const [producer, topic] = [await open(), uniqueName()];
-    const writer = await producer.topic(topic, { 'max.message.bytes': '10000' });
+    const writer = await producer.topic(topic, { config: { 'max.message.bytes': '10000' } });
     const noise = Array.from({ length: 5 }, () => randomBytes(3000).toString('hex'));
     for (const value of noise) writer.add({ key: 'k', value });
     expect(() => writer.add({ key: 'k', value: randomBytes(10_000) })).toThrow(/allows 10000/);
@@ -174,7 +174,7 @@ describe('the reader', () => {
     const [producer, topic] = [await open(), uniqueName()];
     const values = Array.from({ length: 500 }, (_, index) => `${index} ${'abc'.repeat(100)}`);
     // The broker compresses again, as Java's producer would.
-    await producer.topic(topic, { 'compression.type': codec });
+    await producer.topic(topic, { config: { 'compression.type': codec } });
     await send(
       producer,
       values.map((value) => ({ topic, key: 'k', value })),

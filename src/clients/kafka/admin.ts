@@ -30,22 +30,18 @@ export interface WantedTopic extends Partial<TopicOptions> {
   readonly config?: TopicConfig | undefined;
 }
 
-/** Creates the topic if it is missing and the options allow it. `config` counts only for a new one. */
-export async function ensureTopic(
-  cluster: Cluster,
-  name: string,
-  options: Partial<TopicOptions>,
-  config: TopicConfig = {},
-): Promise<Topic> {
+/** Creates the topic if it is missing and `create_topics` allows it. */
+export async function ensureTopic(cluster: Cluster, wanted: WantedTopic): Promise<Topic> {
+  const { name, config = {} } = wanted;
   const found = (await cluster.topics([name])).get(name);
   if (found) return found;
-  if (options.create_topics === false) {
+  if (wanted.create_topics === false) {
     const settings = Object.entries(config).map(([key, value]) => ` --config ${key}=${value}`);
     throw new TailraceError('setup', `Topic ${name} does not exist, and create_topics is false.`, {
       remedy: `Create it: kafka-topics.sh --bootstrap-server BROKER --create --topic ${name}${settings.join('')}`,
     });
   }
-  const [outcome] = await createTopics(cluster, [{ ...options, name, config }]);
+  const [outcome] = await createTopics(cluster, [wanted]);
   const { errorCode, errorMessage } = outcome!;
   if (!means(errorCode, 'TOPIC_ALREADY_EXISTS')) check(errorCode, `create topic ${name}`, errorMessage);
   return patiently(() => describeTopic(cluster, name));

@@ -1,4 +1,5 @@
 import { TailraceError } from '../../change/error.ts';
+import { limit } from '../../change/limit.ts';
 import { forgets, offsetsAt, type TopicConfig } from './admin.ts';
 import type { Cluster } from './cluster.ts';
 import { patiently } from './error.ts';
@@ -31,8 +32,8 @@ export class Ledger {
   position = 0;
   readonly #cluster: Cluster;
   readonly #view: LedgerView;
+  readonly #inTurn = limit(1);
   #topicId: string | undefined;
-  #reading: Promise<unknown> = Promise.resolve();
 
   constructor(cluster: Cluster, topic: string, view: LedgerView) {
     this.#cluster = cluster;
@@ -42,7 +43,7 @@ export class Ledger {
 
   /** Creates the topic if it is missing. Records must name partition 0. */
   async writer(producer: Producer): Promise<TopicWriter> {
-    const writer = await producer.topic(this.topic, CONFIG, { partitions: 1 });
+    const writer = await producer.topic(this.topic, { config: CONFIG, partitions: 1 });
     if (writer.config['cleanup.policy'] && forgets(writer.config)) {
       throw new TailraceError('setup', `Topic ${this.topic} drops old records, and Tailrace keeps its state there.`, {
         remedy: 'Set its cleanup.policy to compact.',
@@ -53,9 +54,7 @@ export class Ledger {
 
   /** Gives the view all that was committed since the last call. It creates nothing. */
   catchUp(): Promise<void> {
-    const read = this.#reading.then(() => patiently(() => this.#readOn()));
-    this.#reading = read.catch(() => {});
-    return read;
+    return this.#inTurn(() => patiently(() => this.#readOn()));
   }
 
   async #readOn(): Promise<void> {

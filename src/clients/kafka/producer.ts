@@ -1,5 +1,5 @@
 import { TailraceError } from '../../change/error.ts';
-import { ensureTopic, offsetsAt, partitionsOf, topicConfig, type TopicConfig } from './admin.ts';
+import { ensureTopic, offsetsAt, partitionsOf, topicConfig, type WantedTopic } from './admin.ts';
 import { BATCH } from './batch-layout.ts';
 import { stamp } from './batch-writer.ts';
 import { Cluster } from './cluster.ts';
@@ -52,11 +52,11 @@ export class Producer {
     return producer;
   }
 
-  /** Creates a missing topic, with this config and these options over the producer's own. */
-  topic(name: string, config?: TopicConfig, options?: Partial<TopicOptions>): Promise<TopicWriter> {
+  /** Creates a missing topic, with these settings over the producer's own. */
+  topic(name: string, settings?: Omit<WantedTopic, 'name'>): Promise<TopicWriter> {
     let writer = this.#writers.get(name);
     if (!writer) {
-      this.#writers.set(name, (writer = this.#openTopic(name, config, options)));
+      this.#writers.set(name, (writer = this.#openTopic({ ...this.#options, ...settings, name })));
       writer.catch(() => this.#writers.delete(name));
     }
     return writer;
@@ -122,11 +122,11 @@ export class Producer {
     this.#fail(new TailraceError('unavailable', 'The Kafka producer was closed.'));
   }
 
-  async #openTopic(name: string, config?: TopicConfig, options?: Partial<TopicOptions>): Promise<TopicWriter> {
-    const topic = await ensureTopic(this.#cluster, name, { ...this.#options, ...options }, config);
+  async #openTopic(wanted: WantedTopic): Promise<TopicWriter> {
+    const topic = await ensureTopic(this.#cluster, wanted);
     // This also waits until a new topic's leaders are ready.
     const ends = await offsetsAt(this.#cluster, partitionsOf(topic), 'end');
-    const settings = await topicConfig(this.#cluster, name);
+    const settings = await topicConfig(this.#cluster, topic.name);
     const outflows = ends.map((end) => ({
       ...end,
       committed: end.offset,

@@ -2,7 +2,7 @@ import type { ColumnType } from '../../change/table.ts';
 import { MAX_DIMENSIONS, parseArray, printArray, quoteElement } from '../array-literal.ts';
 import * as ascii from '../ascii.ts';
 import { ByteWriter } from '../byte-writer.ts';
-import { fromIso } from '../iso-date.ts';
+import { DATE_LENGTH, fromIso } from '../iso-date.ts';
 import { elementType } from '../plain-row.ts';
 import type { JsonScanner } from './scanner.ts';
 
@@ -57,7 +57,7 @@ const readBase64: ValueReader = (json, out) => {
 
 const readIso: ValueReader = (json, out) => {
   if (json.peek() !== QUOTE || !isDigit(json.bytes[json.at + 1])) return out.text(fromIso(json.string()));
-  const separator = out.length + 'YYYY-MM-DD'.length;
+  const separator = out.length + DATE_LENGTH;
   json.copyString(out);
   if (separator < out.length && out.bytes[separator] === UPPER_T) out.bytes[separator] = SPACE;
   if (out.bytes[out.length - 1] !== UPPER_Z) return;

@@ -2,12 +2,12 @@ import type { ColumnType } from '../../change/table.ts';
 import { ArrayScanner } from '../array-scanner.ts';
 import * as ascii from '../ascii.ts';
 import { Literal, type ByteWriter } from '../byte-writer.ts';
-import { toIso } from '../iso-date.ts';
+import { DATE_LENGTH, isCommonDate, toIso } from '../iso-date.ts';
 import { elementType } from '../plain-row.ts';
 import { writeHexAsBase64 } from './write-base64.ts';
 import { writeString, writeText } from './write-string.ts';
 
-const { CLOSE_BRACE, CLOSE_BRACKET, COMMA, LOWER_T, MINUS, OPEN_BRACKET, UPPER_T, UPPER_Z, isDigit } = ascii;
+const { CLOSE_BRACE, CLOSE_BRACKET, COMMA, LOWER_T, OPEN_BRACKET, UPPER_T, UPPER_Z, isDigit } = ascii;
 
 /** Writes a cell that is not NULL, given in its canonical form. */
 export type ValueWriter = (out: ByteWriter, source: Buffer, start: number, end: number) => void;
@@ -15,7 +15,6 @@ export type ValueWriter = (out: ByteWriter, source: Buffer, start: number, end: 
 export const NULL_TEXT: Literal = new Literal('null');
 const TRUE_TEXT = new Literal('true');
 const FALSE_TEXT = new Literal('false');
-const DATE_LENGTH = 'YYYY-MM-DD'.length;
 
 /** Plain JSON, which loses nothing. */
 export function plainWriter(type: ColumnType): ValueWriter {
@@ -53,11 +52,6 @@ const writeFloat: ValueWriter = (out, source, start, end) => {
 export const writeBase64: ValueWriter = (out, source, start, end) => {
   writeHexAsBase64(out, source, start + '\\x'.length, end);
 };
-
-/** Whether a date or timestamp is finite, with a year of four digits and no ` BC`. */
-export function isCommonDate(source: Buffer, start: number, end: number): boolean {
-  return end - start >= DATE_LENGTH && source[start + 4] === MINUS && isDigit(source[end - 1]);
-}
 
 function isoWriter(kind: 'date' | 'timestamp' | 'timestamptz'): ValueWriter {
   const [hasTime, hasZone] = [kind !== 'date', kind === 'timestamptz'];

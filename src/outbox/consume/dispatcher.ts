@@ -1,4 +1,5 @@
 import { explain, hasCode } from '../../change/error.ts';
+import { limit, type Limiter } from '../../change/limit.ts';
 import { repeat } from '../background.ts';
 import type { Emitter } from '../emitter.ts';
 import { digest, keyHashOf, storable, type Message } from '../message.ts';
@@ -10,7 +11,6 @@ import { inTraceOf } from '../tracing.ts';
 import { hold } from './hold.ts';
 import { inboxIdOf, isRecorded, pruneInbox, record } from './inbox.ts';
 import { KeyQueue } from './key-queue.ts';
-import { limit, type Limiter } from './limit.ts';
 import { Retrier, type Letter, type RetryPolicy } from './retrier.ts';
 import { diagnose, Instead, rerunFleeting, type Work } from './work.ts';
 

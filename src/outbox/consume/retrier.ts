@@ -1,11 +1,11 @@
 import { explain, hasCode, TailraceError } from '../../change/error.ts';
+import { limit } from '../../change/limit.ts';
 import type { Logger } from '../../change/logger.ts';
 import { backoffAfter } from '../duration.ts';
 import { storable, type Message } from '../message.ts';
 import { raw, sql, type Run, type Statement } from '../sql/statement.ts';
 import type { Store } from '../sql/store.ts';
 import { MAX_ERROR_LENGTH, messageColumns, messageOfRow, type Hold } from './hold.ts';
-import { limit } from './limit.ts';
 
 /** How long others keep off a letter between the count of its attempt and the attempt itself. */
 const START_GRACE_MS = 1000;

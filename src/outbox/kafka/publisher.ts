@@ -1,8 +1,8 @@
 import { hasCode, TailraceError } from '../../change/error.ts';
+import { limit } from '../../change/limit.ts';
 import { Producer } from '../../clients/kafka/producer.ts';
 import type { TopicWriter } from '../../clients/kafka/topic-writer.ts';
 import { ByteWriter, Literal } from '../../formats/byte-writer.ts';
-import { limit } from '../consume/limit.ts';
 import { keyHashOf, NO_HEADERS, type Message } from '../message.ts';
 import { checkKafkaOptions, topicOf, type KafkaOptions } from './options.ts';
 

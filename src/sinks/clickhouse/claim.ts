@@ -1,5 +1,6 @@
 import type { Change } from '../../change/change.ts';
 import { TailraceError } from '../../change/error.ts';
+import { limit } from '../../change/limit.ts';
 import type { Logger } from '../../change/logger.ts';
 import type { Claim, Records, Target } from '../../change/sink.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
@@ -30,10 +31,11 @@ export class WarehouseClaim implements Claim {
   readonly #linger = new Linger(() => this.#send());
   /** In a backlog, blocks fill many times a second, and a checkpoint for each would be a part for each. */
   readonly #saveLinger = new Linger(async () => {});
+  /** A save may come while a table is being prepared, and must not take that change for a stranger's. */
+  readonly #inTurn = limit(1);
   #isBehind = false;
   #gatheredBytes = 0;
   #sendingBytes = 0;
-  #lastTurn: Promise<unknown> = Promise.resolve();
   #lastSend: Promise<void> = Promise.resolve();
 
   constructor(options: Options, flow: string, lanes: readonly string[], epoch: number, log: Logger) {
@@ -101,13 +103,6 @@ export class WarehouseClaim implements Claim {
 
   #destination(table: Table): Destination {
     return this.#destinations.get(qualifiedName(table))!;
-  }
-
-  /** A save may come while a table is being prepared, and must not take that change for a stranger's. */
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#lastTurn.then(work);
-    this.#lastTurn = result.catch(() => {});
-    return result;
   }
 
   /** One send at a time, and none after one has failed. */

@@ -80,8 +80,7 @@ export class ChangeTopics {
   /** With a table, a new topic is made to suit it. */
   async open(name: string, table?: Table): Promise<TopicWriter> {
     const { producer, ownership, log } = this.#context;
-    const wanted = this.#wanted(name, table);
-    const writer = await producer.topic(name, wanted.config, wanted);
+    const writer = await producer.topic(name, this.#wanted(name, table));
     if (this.#writers.has(name)) return writer;
     const { id, leaders, replicas } = writer.topic;
     const recorded = this.#partitionCounts.get(PARTITIONS + id);

@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { limit } from '../../change/limit.ts';
 import type { CheckpointStore, Records } from '../../change/sink.ts';
 import { destroy, postgresError, sqlState } from '../../clients/postgres.ts';
 import { ensureBookkeeping, openSession, UNDEFINED_TABLE } from './bookkeeping.ts';
@@ -23,8 +24,8 @@ export function saveRecords(flow: string, records: Records): Statement[] {
 export class ReplicaStore implements CheckpointStore {
   readonly #url: string;
   readonly #flow: string;
+  readonly #inTurn = limit(1);
   #client: pg.Client | undefined;
-  #lastCall: Promise<unknown> = Promise.resolve();
 
   constructor(url: string, flow: string) {
     this.#url = url;
@@ -56,8 +57,7 @@ export class ReplicaStore implements CheckpointStore {
 
   async close(): Promise<void> {
     this.#disconnect();
-    await this.#lastCall;
-    this.#disconnect();
+    await this.#inTurn(async () => this.#disconnect());
   }
 
   #disconnect(): void {
@@ -66,7 +66,7 @@ export class ReplicaStore implements CheckpointStore {
   }
 
   #use<Result>(work: (client: pg.Client) => Promise<Result>): Promise<Result> {
-    const result = this.#lastCall.then(async () => {
+    return this.#inTurn(async () => {
       try {
         return await work((this.#client ??= await openSession(this.#url)));
       } catch (error) {
@@ -74,7 +74,5 @@ export class ReplicaStore implements CheckpointStore {
         throw postgresError(error, this.#url);
       }
     });
-    this.#lastCall = result.catch(() => {});
-    return result;
   }
 }

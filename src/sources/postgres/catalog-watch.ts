@@ -1,5 +1,6 @@
 import { qualifiedName } from '../../change/table.ts';
 import { TailraceError } from '../../change/error.ts';
+import { limit } from '../../change/limit.ts';
 import type { Query } from '../../clients/postgres-session.ts';
 import type { Capture } from './capture.ts';
 import { CATALOG_VERSION } from './catalog.ts';
@@ -23,9 +24,9 @@ export class CatalogWatch {
   readonly query: Query;
   readonly #capture: Capture;
   readonly #cameEmpty = new Set<string>();
+  readonly #inTurn = limit(1);
   #live: Live | undefined;
   #version = '';
-  #turn: Promise<unknown> = Promise.resolve();
 
   constructor(query: Query, capture: Capture) {
     this.query = query;
@@ -42,9 +43,7 @@ export class CatalogWatch {
 
   /** Resolves once `live` shows all DDL that was visible at the call. */
   refresh(): Promise<void> {
-    const done = this.#turn.then(() => this.#refresh());
-    this.#turn = done.catch(() => {});
-    return done;
+    return this.#inTurn(() => this.#refresh());
   }
 
   async #refresh(): Promise<void> {

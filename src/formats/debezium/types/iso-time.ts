@@ -1,6 +1,7 @@
 import { COLON, DOT, MINUS, PLUS, QUOTE, UPPER_T, UPPER_Z, ZERO } from '../../ascii.ts';
 import type { ByteWriter } from '../../byte-writer.ts';
-import { isCommonDate, type ValueWriter } from '../../json/write-value.ts';
+import { DATE_LENGTH, isCommonDate } from '../../iso-date.ts';
+import type { ValueWriter } from '../../json/write-value.ts';
 import { Moment, SECONDS_A_DAY } from './calendar.ts';
 
 export type MomentWriter = (out: ByteWriter, moment: Moment) => void;
@@ -73,7 +74,7 @@ export function respelling(padding: number, zoneLength: number, writeAny: ValueW
     out.byte(QUOTE);
     const first = out.length;
     out.copy(source, start, start + length);
-    out.bytes[first + 'YYYY-MM-DD'.length] = UPPER_T;
+    out.bytes[first + DATE_LENGTH] = UPPER_T;
     if (padding > 0 && length === SECONDS_END) out.byte(DOT);
     while (padding > 0 && out.length <= first + SECONDS_END + padding) out.byte(ZERO);
     out.ascii('Z"');
