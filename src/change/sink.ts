@@ -34,6 +34,8 @@ export interface Sink {
   readonly needsVisible: boolean;
   /** Whether it is told of every source commit, by a write with no changes if need be, and resumes only after one. */
   readonly seesCommits?: boolean;
+  /** How much of a backlog it likes in one write, if that is more than the usual. */
+  readonly batchBytes?: number;
   /** Views that it takes as if they were tables. Its claims then have `keysWith`. */
   readonly views?: ViewFeeds;
   readonly store: CheckpointStore;

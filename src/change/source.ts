@@ -51,7 +51,12 @@ export interface Resume {
   readonly positions: Positions;
   /** The last news that was saved of each table. */
   readonly tables: readonly Pick<TableNews, 'table' | 'memo'>[];
+  /** About how large a backlog's batches should be. By default, `BATCH_BYTES`. */
+  readonly batchBytes?: number | undefined;
 }
+
+/** Small enough for a batch to be encoded while it is still in the processor's cache. */
+export const BATCH_BYTES: number = 512 << 10;
 
 export interface Batch {
   /** Takes effect before the changes, each of which refers to the very `Table` object of its table's latest news. */

@@ -80,14 +80,14 @@ export class Wire {
   }
 
   /**
-   * Like `read`, for when throughput matters more than delay. It empties the socket at once, and then leaves it unread
-   * for a while: the kernel merges the server's many small writes, which spares the server much of its system time.
+   * Like `read`, up to about `bytes`, for when throughput matters more than delay. It empties the socket at once, and then
+   * leaves it unread for a while: the kernel merges the server's many small writes, which spares it much system time.
    */
-  async gulp(): Promise<Buffer[]> {
+  async gulp(bytes: number): Promise<Buffer[]> {
     await (this.#ready.length === 0 ? this.#empty() : nextTurn());
     if (this.#ready.length === 0) return this.read();
     let size = 0;
-    const count = this.#ready.findIndex(({ length }) => (size += length) >= READ_AHEAD_BYTES) + 1;
+    const count = this.#ready.findIndex(({ length }) => (size += length) >= bytes) + 1;
     this.#readyBytes -= size;
     return this.#ready.splice(0, count || Infinity);
   }

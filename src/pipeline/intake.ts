@@ -70,8 +70,9 @@ export class Intake {
   async #stream(positions: Positions, tables: TableRecord[], start: Start, stopping: AbortSignal): Promise<void> {
     const session = this.#session;
     const saved = new Map(tables.map((record) => [qualifiedName(record.table), record]));
+    const { batchBytes } = session.options.sink;
     session.positions = positions;
-    for await (const batch of session.reader.stream({ positions, tables })) {
+    for await (const batch of session.reader.stream({ positions, tables, batchBytes })) {
       if (stopping.aborted) return;
       if (batch.news.length > 0) await applyNews(session, batch.news, saved, this.started ? 'resume' : start);
       await this.#take(batch);

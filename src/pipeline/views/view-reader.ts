@@ -43,7 +43,7 @@ export class ViewReader implements Reader {
 
     let { positions } = from;
     let gone: TableNews[] | undefined = unwanted.map(({ table }) => ({ table, gone: true }));
-    for await (const batch of this.#reader.stream({ positions, tables: [...known.values()] })) {
+    for await (const batch of this.#reader.stream({ ...from, tables: [...known.values()] })) {
       let news = this.#newsOf(batch, tables);
       // The views must be prepared before any of their rows are read. Later news leaves their layouts as they are.
       if (gone) {

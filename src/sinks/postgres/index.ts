@@ -12,6 +12,8 @@ export function createSink(options: Options, context: FlowContext): Sink {
     unsent: 'keep',
     acceptsKeyless: true,
     needsVisible: false,
+    // Each write is a transaction and a few statements to plan, and a long COPY is a fifth quicker for each row.
+    batchBytes: 1 << 20,
     store,
     claim: (lanes) => claimReplica({ ...options, ...context, flow }, lanes),
     close: () => store.close(),

@@ -43,7 +43,7 @@ export class MysqlReader implements Reader {
     for (const warning of warnings) this.#context.log.warn({}, explain(warning));
   }
 
-  async *stream({ positions, tables }: Resume): AsyncGenerator<Batch> {
+  async *stream({ positions, tables, batchBytes }: Resume): AsyncGenerator<Batch> {
     const server = this.#server;
     const saved = readPosition(positions);
     let log: Log | undefined;
@@ -57,7 +57,7 @@ export class MysqlReader implements Reader {
       const layouts = new Layouts(scope, this.#context, facts.dialect, saved?.moved);
       layouts.start(found, tables, saved !== undefined);
       this.#stream = new Stream(server, log, layouts, this.#options, this.#context);
-      yield* this.#stream.batches();
+      yield* this.#stream.batches(batchBytes);
     } catch (error) {
       if (!this.#signal.aborted) throw error;
     } finally {

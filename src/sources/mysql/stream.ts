@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { FlowContext } from '../../change/context.ts';
-import type { Batch } from '../../change/source.ts';
+import { BATCH_BYTES, type Batch } from '../../change/source.ts';
 import { EventType, type Event } from './binlog/event.ts';
 import type { Group } from './binlog/group.ts';
 import type { Log } from './binlog/log.ts';
@@ -15,9 +15,6 @@ import { survey, type Survey } from './schema/survey.ts';
 import type { Server } from './server.ts';
 import { Charsets } from './values/charsets.ts';
 
-/** A batch ends at the first commit past the one size, or wherever it is past the other. */
-const BATCH_BYTES = 512 << 10;
-const MAX_BATCH_BYTES = 1 << 20;
 /** Timers must get their turn while a large transaction of no interest is counted. */
 const EVENTS_PER_TURN = 2048;
 const MARKER_MILLISECONDS = 100;
@@ -37,6 +34,7 @@ export class Stream {
   readonly #context: FlowContext;
   /** The catalog as it was at `head` or a little before, for the tables that were unsettled at `revision`. */
   #probe: { survey: Survey; revision: number; head: GtidSet } | undefined;
+  #maxBytes: number = 0;
   #hasMoved: boolean = true;
   #owesMarker: boolean = true;
   #markedAt: number = -Infinity;
@@ -53,7 +51,9 @@ export class Stream {
     this.position = log.position();
   }
 
-  async *batches(): AsyncGenerator<Batch> {
+  /** A batch ends at the first commit past `bytes`, or wherever it is past twice that. */
+  async *batches(bytes: number = BATCH_BYTES): AsyncGenerator<Batch> {
+    this.#maxBytes = 2 * bytes;
     const log = this.#log;
     const changes = this.#changes;
     yield this.#cut();
@@ -70,7 +70,7 @@ export class Stream {
           const pending = this.#advance(events);
           if (pending) yield* this.#finish(group, pending, events);
         }
-        if (changes.size < BATCH_BYTES) continue;
+        if (changes.size < bytes) continue;
       }
 
       const pause =
@@ -93,7 +93,7 @@ export class Stream {
   /** Takes in events up to one that cannot be dealt with at once, and returns that. */
   #advance(events: Iterator<Event, undefined>): Event | undefined {
     for (let count = 0, event; (event = events.next().value); count++) {
-      if (count === EVENTS_PER_TURN || this.#changes.size >= MAX_BATCH_BYTES) return event;
+      if (count === EVENTS_PER_TURN || this.#changes.size >= this.#maxBytes) return event;
       if (isRowsEvent(event.type)) this.#changes.addRows(event);
       else if (event.type !== EventType.tableMap || !this.#mappings.knows(event)) return event;
     }
@@ -104,7 +104,7 @@ export class Stream {
     const changes = this.#changes;
     if (changes.ordinal === 0) this.#mappings.trim();
     for (let event: Event | undefined = first; event; event = this.#advance(events)) {
-      if (changes.size >= MAX_BATCH_BYTES) yield this.#cut(false, changes.rowsDone);
+      if (changes.size >= this.#maxBytes) yield this.#cut(false, changes.rowsDone);
       if (isRowsEvent(event.type)) {
         await setImmediate();
         this.#changes.addRows(event);

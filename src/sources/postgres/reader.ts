@@ -131,7 +131,7 @@ export class PostgresReader implements Reader {
       checkReplay: () => this.#refuseGap(saved && gapInReplay(saved, confirmed, decoder.replayed)),
       answerServer: (received) => replication.answer(received),
       holdsOldWal: () => this.#slot.retainedThoughConfirmed > WAL_SEGMENT_BYTES,
-    }).batches();
+    }).batches(from.batchBytes);
   }
 
   acknowledge(positions: Positions): void {

@@ -1,5 +1,5 @@
 import { TailraceError } from '../../change/error.ts';
-import type { Batch, Positions } from '../../change/source.ts';
+import { BATCH_BYTES, type Batch, type Positions } from '../../change/source.ts';
 import { HEADER_SIZE, messageEnd } from '../../clients/postgres-frames.ts';
 import { ERROR_RESPONSE, type Wire } from '../../clients/postgres-wire.ts';
 import type { CatalogWatch } from './catalog-watch.ts';
@@ -53,11 +53,11 @@ export class Stream {
     this.#toldLsn = parts.decoder.lsn;
   }
 
-  async *batches(): AsyncGenerator<Batch> {
+  async *batches(backlogBytes: number = BATCH_BYTES): AsyncGenerator<Batch> {
     const { wire, decoder } = this.#parts;
     for (;;) {
       let size = 0;
-      for (const bytes of await (this.#delay > BEHIND_MICROS ? wire.gulp() : wire.read())) {
+      for (const bytes of await (this.#delay > BEHIND_MICROS ? wire.gulp(backlogBytes) : wire.read())) {
         size += bytes.length;
         for (let at = this.#decode(bytes, 0); at < bytes.length; at = this.#decode(bytes, at)) {
           yield* this.#bind(decoder.unbound!);
