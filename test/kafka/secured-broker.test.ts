@@ -201,7 +201,7 @@ test('works on a locked-down cluster, with topics made for it and only Read and 
     })),
   );
   await admin.ask(createAclsV3.api, rights);
-  await ensureTopic(admin, checkpoint_topic, {}, { 'cleanup.policy': 'compact' });
+  await ensureTopic(admin, { name: checkpoint_topic, config: { 'cleanup.policy': 'compact' } });
   await eventually(() =>
     expect(appWith({}).run({ once: true })).rejects.toMatchObject({
       remedy: expect.stringContaining('fencing: false'),
@@ -212,7 +212,7 @@ test('works on a locked-down cluster, with topics made for it and only Read and 
   await expect(app.run({ once: true })).rejects.toMatchObject({
     remedy: expect.stringContaining(`--topic ${topic('items')}`),
   });
-  await ensureTopic(admin, topic('items'), {}, { 'cleanup.policy': 'compact' });
+  await ensureTopic(admin, { name: topic('items'), config: { 'cleanup.policy': 'compact' } });
   await app.run({ once: true });
   await db.sql('update items set n = 1');
   await app.run({ once: true });

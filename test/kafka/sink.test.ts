@@ -120,7 +120,7 @@ test('verify calls rows that retention dropped unknown, not missing', async () =
 
 test('refuses a checkpoint topic that would forget the checkpoint', async () => {
   const { name, cluster, runOnce } = await shop(ITEMS);
-  await ensureTopic(cluster, `${name}.tailrace-checkpoint-out`, {});
+  await ensureTopic(cluster, { name: `${name}.tailrace-checkpoint-out` });
   await expect(runOnce()).rejects.toMatchObject({ code: 'setup', remedy: expect.stringContaining('compact') });
 });
 

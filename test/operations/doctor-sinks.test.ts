@@ -70,7 +70,7 @@ sideBySide({
     const sasl = { mechanism: 'plain', username: 'app', password: 'hunter2' };
     const config = await configFor({ events: { type: 'kafka', brokers: [`127.0.0.1:${broker.ports.LOGIN}`], sasl } });
     const topic = `${config.name}.public.orders`;
-    await ensureTopic(admin, topic, {});
+    await ensureTopic(admin, { name: topic });
     await grant(ResourceTypes.TOPIC, topic, 'Read');
 
     const { faults } = await eventually(async () => {

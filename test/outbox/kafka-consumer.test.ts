@@ -96,9 +96,10 @@ test('ids are kept for longer than the topic keeps events, and are not pruned wh
   const cluster = new Cluster(kafka);
   cleanUp(() => cluster.close());
   const day = 86_400_000;
-  await ensureTopic(cluster, `${prefix}.counter`, kafka, {
-    'retention.ms': String(20 * day),
-    'segment.ms': String(day),
+  await ensureTopic(cluster, {
+    ...kafka,
+    name: `${prefix}.counter`,
+    config: { 'retention.ms': String(20 * day), 'segment.ms': String(day) },
   });
   const [repeated] = await emit(counted(['k'], 2));
   await eventually(async () => (await count('outbox')) === 0);
