@@ -94,7 +94,8 @@ export class Layouts {
     await this.#watch.refresh();
     this.#adopted = undefined;
     const renamed = this.#renamed(relation);
-    if (renamed) this.#set(renamed.definition, { reason: 'it was written to under another name', remedy: 'copy' });
+    if (renamed)
+      this.#set(renamed.definition, { reason: 'it was written to under another name', remedy: 'copy', missed: true });
 
     const live = this.#watch.live.definitions.get(name);
     const old = this.#byName.get(name)?.definition;
@@ -108,7 +109,9 @@ export class Layouts {
     delete relation.leaf;
     this.#adopt(
       narrowed ? { ...definition, hasNarrowLeaf: true } : definition,
-      matched ? undefined : { reason: 'it had a layout that the catalog no longer shows', remedy: 'copy' },
+      matched
+        ? undefined
+        : { reason: 'it had a layout that the catalog no longer shows', remedy: 'copy', missed: true },
     );
     return this.#byName.get(name)!.table;
   }
