@@ -1,7 +1,7 @@
 import { columnOf } from '../../change/column-of.ts';
 import { TailraceError } from '../../change/error.ts';
 import { describeKey, keyOf, type Key } from '../../change/key.ts';
-import type { Row } from '../../change/row.ts';
+import { ROW_OVERHEAD, type Row } from '../../change/row.ts';
 import type { Chunk, Lookup } from '../../change/source.ts';
 import { qualifiedName, type Table } from '../../change/table.ts';
 import type { ViewFeed, Views } from '../../change/view.ts';
@@ -61,7 +61,7 @@ export class View {
   async #rows(keys: readonly Key[]): Promise<Row[]> {
     if (keys.length === 0) return [];
     const rows = await this.#checked(this.#views.rows(this.table, keys));
-    if (rows.length > 0) this.#rowBytes = rows.reduce((sum, row) => sum + row.size(), 1) / rows.length;
+    if (rows.length > 0) this.#rowBytes = ROW_OVERHEAD + rows.reduce((sum, row) => sum + row.size(), 0) / rows.length;
     const seen = new Set<Key>();
     for (const row of rows) {
       const key = keyOf(this.table, row);
