@@ -69,3 +69,9 @@ export function keyNames({ key, columns }: Table): string[] {
 export function qualifiedName(table: TableName): string {
   return `${table.schema}.${table.name}`;
 }
+
+/** Whether a join on this column may match `ABC` with `abc`. */
+export function mayIgnoreCase({ dialect, columns }: Table, column: number): boolean {
+  const { type, nativeType } = columns[column]!;
+  return type.kind === 'text' && (dialect !== 'postgresql' || nativeType.endsWith('citext'));
+}

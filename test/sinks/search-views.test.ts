@@ -289,6 +289,21 @@ test.for([
   expect(await search(name)).toMatchObject([{ id: 3 }]);
 });
 
+test("a row is followed by its view's key in other letter case", async () => {
+  const schema = `
+    create table products (id varchar(9) primary key); create table stock (id varchar(9) primary key);
+    insert into products values ('Saw'), ('axe'); insert into stock values ('SAW'), ('axe');
+    create view product_search as select p.id from products p join stock s on s.id = p.id`;
+  const follows = { products: 'id', stock: 'id' };
+  const { sql, config, search, name } = await shop(() => mysqlDatabase(schema), {}, { ...FEED, follows });
+  const { arrived } = await running(config);
+  await arrived();
+  expect(await search(name)).toHaveLength(2);
+  await sql(`delete from stock where id = 'SAW'`);
+  await arrived();
+  expect(await search(name)).toEqual([{ id: 'axe' }]);
+});
+
 test('doctor opens the view, and asks no key of a table that is only followed', async () => {
   const { sql, config } = await shop();
   await sql('alter table reviews drop constraint reviews_pkey');

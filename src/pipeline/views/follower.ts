@@ -6,7 +6,7 @@ import { keyOf, keyRow, type Key } from '../../change/key.ts';
 import { oldValueRemedy } from '../../change/old-value-remedy.ts';
 import type { Row } from '../../change/row.ts';
 import type { Batch, Staleness, TableNews } from '../../change/source.ts';
-import { qualifiedName, type Table } from '../../change/table.ts';
+import { mayIgnoreCase, qualifiedName, type Table } from '../../change/table.ts';
 import type { Follow, ViewFeed } from '../../change/view.ts';
 import type { Session } from '../session.ts';
 import type { View } from './view.ts';
@@ -95,8 +95,9 @@ export class Follower {
     const touched = this.#touchedValues(changes);
     if (touched.size === 0) return;
     await this.#session.database.awaitVisible(changes);
-    const [keyColumn] = this.view.table.key;
-    const keys = touched.get(keyColumn!) ?? new Set<Key>();
+    const { table } = this.view;
+    const keyColumn = table.key[0]!;
+    const keys = touched.get(keyColumn) ?? new Set<Key>();
     for (const [column, values] of touched) {
       if (column === keyColumn) continue;
       const found = await Promise.all([this.view.keysWith(column, [...values]), this.#keysInSink(column, values)]);
@@ -105,7 +106,12 @@ export class Follower {
     const all = [...keys];
     for (let at = 0; at < all.length;) {
       const { rows, count } = await this.view.lookUp(all.slice(at), BATCH_BYTES);
-      yield this.#changesOf(all.slice(at, (at += count)), rows, changes.at(-1)!.transaction);
+      const absent = new Set(all.slice(at, (at += count)));
+      for (const row of rows) absent.delete(keyOf(table, row));
+      // The sink may have a row that is gone under another spelling of its key.
+      const spellings = absent.size > 0 && mayIgnoreCase(table, keyColumn) ? this.#keysInSink(keyColumn, absent) : [];
+      for (const key of await spellings) if (!keys.has(key) && keys.add(key)) all.push(key);
+      yield this.#changesOf(absent, rows, changes.at(-1)!.transaction);
     }
   }
 
@@ -149,10 +155,8 @@ export class Follower {
     return claim.keysWith!(table, column, [...values]);
   }
 
-  #changesOf(keys: readonly Key[], rows: readonly Row[], transaction: Transaction): Change[] {
+  #changesOf(absent: ReadonlySet<Key>, rows: readonly Row[], transaction: Transaction): Change[] {
     const { table } = this.view;
-    const absent = new Set(keys);
-    for (const row of rows) absent.delete(keyOf(table, row));
     return [
       ...[...absent].map((key, at) => stateChange('delete', table, keyRow(table, key), transaction, at)),
       ...rows.map((row, at) => stateChange('read', table, row, transaction, absent.size + at)),

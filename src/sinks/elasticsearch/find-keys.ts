@@ -1,6 +1,6 @@
 import { TailraceError } from '../../change/error.ts';
 import { keyOf, type Key } from '../../change/key.ts';
-import { keyNames, type Column, type ColumnType, type Table } from '../../change/table.ts';
+import { keyNames, mayIgnoreCase, type Column, type ColumnType } from '../../change/table.ts';
 import { toIso } from '../../formats/iso-date.ts';
 import type { Cluster } from './cluster.ts';
 import type { Documents } from './document.ts';
@@ -24,7 +24,7 @@ export async function findKeys(
   values: readonly string[],
 ): Promise<Key[]> {
   const column = table.columns[at]!;
-  const anyCase = mayIgnoreCase(table, column);
+  const anyCase = mayIgnoreCase(table, at);
   const keys: Key[] = [];
   const collect = async (index: Index, query: object, only?: ReadonlySet<unknown>): Promise<void> => {
     const body = { query, _source: only ? [...keyNames(table), column.name] : keyNames(table) };
@@ -35,6 +35,8 @@ export async function findKeys(
   // An outgoing index may hold documents that have not reached the next one.
   for (const index of next ? [next, live] : [live]) {
     const { fields, longest, overlong } = searchFor(index, column);
+    // Only other spellings of a key are ever searched for, which is not worth a refusal.
+    if (fields.length === 0 && table.key.includes(at)) continue;
     if (fields.length === 0 && index === (next ?? live)) throw unsearchable(index, column);
     const terms: string[] = [];
     const long = new Set<string>();
@@ -58,11 +60,6 @@ export async function findKeys(
     if (odd.size > 0) await collect(index, { match_all: {} }, odd);
   }
   return keys;
-}
-
-/** A join then matches `ABC` with `abc`, and the document may hold either. */
-function mayIgnoreCase({ dialect }: Table, { type, nativeType }: Column): boolean {
-  return type.kind === 'text' && (dialect !== 'postgresql' || nativeType.endsWith('citext'));
 }
 
 /** The fields that hold a column's exact values, the longest that they take, and a query for the rows with longer ones. */
