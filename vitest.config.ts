@@ -7,6 +7,9 @@ export default defineConfig({
     setupFiles: ['test/support/setup-file.ts'],
     // More than the cores of a small machine, since the tests spend much of their time waiting for servers.
     maxWorkers: 4,
+    // To load the source anew for each file took a tenth of the run.
+    isolate: false,
+    unstubEnvs: true,
     // A first test may have to install its server, and a loaded machine starts a JVM slowly.
     testTimeout: 180_000,
     hookTimeout: 180_000,

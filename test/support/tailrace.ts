@@ -50,7 +50,8 @@ export function startTailrace(args: string[], config?: Config, { env, cwd = temp
 export function startNode(args: string[], { env, cwd }: CommandOptions = {}) {
   const child = spawn(process.execPath, args, {
     cwd,
-    env: { ...process.env, ...env },
+    // Node would parse the machine's own authorities at each start, and no test server needs them.
+    env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   child.once('exit', afterExit('kill -9 "$1"', String(child.pid)));
