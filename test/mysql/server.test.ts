@@ -188,7 +188,8 @@ onBothServers(({ ownServer, isMysql, resetLog }) => {
     await promoted.sql('start replica');
     const db = await database();
     const reader = await follow(db.url);
-    await db.sql(`insert into t values (1, 'read')`);
+    // A MariaDB replica logs it with the time of the insert, and not of the commit.
+    await db.sql(`begin; insert into t values (1, 'read'); do sleep(1.1); commit`);
     await reader.drain();
     await reader.stop();
     await db.sql(`insert into t values (2, 'replicated')`);

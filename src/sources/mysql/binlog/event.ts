@@ -40,6 +40,11 @@ export function bodyOf({ bytes, start, end }: Event): Input {
   return new Input(bytes, start + Header.length, end);
 }
 
+/** In microseconds since 1970, to the second. */
+export function timeOf({ bytes, start }: Event): number {
+  return uint32LE(bytes, start + Header.time) * 1e6;
+}
+
 /** What a GTID event says of the events that follow it. */
 export interface Opening {
   readonly gtid: Gtid;
@@ -58,7 +63,7 @@ export function readOpening(event: Event): Opening {
   if (event.type === EventType.mariadbGtid) {
     const number = exact(body.uint(8));
     const source = `${body.uint(4)}-${uint32LE(event.bytes, event.start + Header.serverId)}`;
-    const time = uint32LE(event.bytes, event.start + Header.time) * 1e6;
+    const time = timeOf(event);
     return { gtid: { source, number, text: `${source}-${number}` }, time, begun: !(body.byte() & MARIADB_STANDALONE) };
   }
 

@@ -3,6 +3,7 @@ import { parseGtidSet, type GtidSet } from '../gtids.ts';
 import { completed, isInHistory, type Position, type Prepared } from '../position.ts';
 import type { Server } from '../server.ts';
 import { Dump } from './dump.ts';
+import { timeOf } from './event.ts';
 import type { Group } from './group.ts';
 import { isBefore, type Place } from './place.ts';
 
@@ -29,7 +30,7 @@ export class Log {
     const gap = await gapAfter(server, from);
     if (gap) throw gap;
     const again = from.last && (await readAgain(server, from.dialect, from.last));
-    if (again && again.group.time !== from.last!.time) {
+    if (again && !(await isSame(server, again.group, from.last!.time))) {
       again.group.spool.discard();
       again.dump.close();
       throw otherHistory();
@@ -155,6 +156,17 @@ async function readAgain(
   }
   dump.close();
   return undefined;
+}
+
+/**
+ * Whether this is the transaction that was read at `time`, and not another with its GTID. MySQL's replicas keep the
+ * commit time. MariaDB's put that of the last statement in its place, so only the first server knows the latest one.
+ */
+async function isSame(server: Server, group: Group, time: number): Promise<boolean> {
+  if (group.time === time || (await server.facts()).dialect === 'mysql') return group.time === time;
+  const [first] = group.events();
+  const isOrigin = group.gtid.source.endsWith(`-${await server.value('SELECT @@server_id')}`);
+  return first !== undefined && timeOf(first) <= time && !(isOrigin && group.time < time);
 }
 
 async function gapAfter(server: Server, position: Position): Promise<TailraceError | undefined> {
